@@ -1,0 +1,1 @@
+"""Files and in-memory columns in, checked examples out; result tables."""
