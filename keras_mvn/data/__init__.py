@@ -1,1 +1,23 @@
 """Files and in-memory columns in, checked examples out; result tables."""
+
+from keras_mvn.data.examples import Chunk, Examples
+from keras_mvn.data.file_examples import FileExamples, read_examples
+from keras_mvn.data.memory import MemoryExamples, as_texts
+from keras_mvn.data.options import ReadOptions
+from keras_mvn.data.prediction import check_prediction_input, predict_table
+from keras_mvn.data.readers import open_table
+from keras_mvn.data.table import Table
+
+__all__ = [
+    "Chunk",
+    "Examples",
+    "FileExamples",
+    "MemoryExamples",
+    "ReadOptions",
+    "Table",
+    "as_texts",
+    "check_prediction_input",
+    "open_table",
+    "predict_table",
+    "read_examples",
+]

@@ -1,0 +1,8 @@
+"""The sizes past which an input is refused."""
+
+MAX_CLASSES = 10_000
+MAX_TEXT_CHARACTERS = 1_000_000
+# For the formats that are parsed whole (JSON, Excel), once expanded.
+MAX_LOADED_BYTES = 2**30
+# A gzipped file may expand to MAX_LOADED_BYTES or to this many times its size, whichever is more.
+MAX_EXPANSION = 100

@@ -1,0 +1,113 @@
+"""Texts and labels that are already in memory: lists, arrays and data frames."""
+
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from keras_mvn.data.columns import join_columns
+from keras_mvn.data.examples import Chunk
+from keras_mvn.data.labels import check_class_count
+from keras_mvn.data.table import BLOCK_ROWS
+from keras_mvn.errors import InputError
+
+
+class MemoryExamples:
+    """Every row as given, blank texts included. `classes` is sorted and keeps the labels' type."""
+
+    def __init__(self, texts: Any, labels: Any, weights: Any = None) -> None:
+        self.texts = as_texts(texts)
+        if not self.texts:
+            raise InputError("`texts` is empty. Give at least one labelled text.")
+        self.classes, self.labels = _encode_labels(_column(labels, "labels", len(self.texts)))
+        self.weights = np.ones(len(self), np.float32) if weights is None else _checked_weights(weights, len(self))
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def chunks(self) -> Iterator[Chunk]:
+        for start in range(0, len(self), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            yield Chunk(self.texts[rows], self.labels[rows], self.weights[rows])
+
+
+def as_texts(texts: Any) -> list[str]:
+    """A list of strings, returned as it is when it already is one.
+
+    Missing values become "", and a data frame's columns are joined as a file's are.
+    """
+    if type(texts) is not list:
+        if hasattr(texts, "columns") and len(texts.columns):
+            return join_columns([as_texts(column) for column in np.asarray(texts, object).T])
+        texts = _column(texts, "texts")
+    if set(map(type, texts)) <= {str}:
+        return texts
+    return [_text(value, position) for position, value in enumerate(texts)]
+
+
+def _column(values: Any, name: str, length: int | None = None) -> list[Any]:
+    if isinstance(values, str | bytes):
+        raise InputError(f"`{name}` must be a list, got a single string. Wrap it in a list.")
+    if isinstance(values, Mapping | Set) or not isinstance(values, Iterable):
+        raise InputError(f"`{name}` must be a list, an array or a data-frame column, got {type(values).__name__}.")
+    if hasattr(values, "__array__"):
+        array = np.asarray(values)
+        if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+            raise InputError(f"`{name}` must be one column, with one value a row, got shape {array.shape}.")
+        column = array.ravel().tolist()
+    else:
+        column = list(values)
+    if length is not None and len(column) != length:
+        raise InputError(f"Got {length} texts but {len(column)} {name}. Give one for each text.")
+    return column
+
+
+def _text(value: Any, position: int) -> str:
+    import pandas as pd
+
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise InputError(f"`texts[{position}]` is bytes that are not UTF-8. Decode it first.") from None
+    if not pd.api.types.is_scalar(value):
+        raise InputError(f"`texts[{position}]` must be a string, got {type(value).__name__}.")
+    return "" if pd.isna(value) else str(value)  # pandas reads a text such as 404 as a number.
+
+
+def _encode_labels(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    import pandas as pd
+
+    if any(issubclass(kind, list | tuple | Set | Mapping | np.ndarray) for kind in set(map(type, labels))):
+        raise InputError("`labels` has several labels a row. Give one plain label for each text.")
+    codes, distinct = pd.factorize(np.array(labels, object))
+    missing = np.isin(codes, [-1, *(code for code, label in enumerate(distinct) if not str(label).strip())])
+    if missing.any():
+        raise InputError(
+            f"`labels` has {missing.sum()} missing, the first at position {missing.argmax()}. Drop or label those rows."
+        )
+    if len({isinstance(label, str) for label in distinct}) > 1:
+        raise InputError("`labels` mixes strings with other values. Convert them to one type.")
+    classes, order = np.unique(np.array(distinct.tolist()), return_inverse=True)
+    if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
+        raise InputError("`labels` holds continuous scores, not classes. Group them into classes, or pass strings.")
+    check_class_count(classes, "`labels`")
+    return classes, order[codes].astype(np.int32)
+
+
+def _checked_weights(weights: Any, length: int) -> np.ndarray:
+    column = _column(weights, "weights", length)
+    try:
+        array = np.array(column, np.float32).reshape(length)
+    except (TypeError, ValueError):
+        raise InputError("`weights` must be numbers, one for each text.") from None
+    wrong = ~np.isfinite(array) | (array < 0)
+    if wrong.any():
+        raise InputError(
+            f"`weights` must be finite and not negative, got {array[wrong][0]} at position {wrong.argmax()}."
+        )
+    if not array.any():
+        raise InputError("`weights` are all zero. Give some texts a positive weight.")
+    return array

@@ -1,0 +1,101 @@
+"""A table in, the same table with a model's answers beside it out."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_mvn.data.atomic import check_writable
+from keras_mvn.data.columns import choose_text_columns, describe, joined_texts
+from keras_mvn.data.options import ReadOptions
+from keras_mvn.data.readers import open_table
+from keras_mvn.data.table import Block, Table, free_name
+from keras_mvn.data.writers import write_table, writer_for
+
+logger = logging.getLogger(__name__)
+
+Predict = Callable[[list[str]], Mapping[str, np.ndarray | list[Any]]]
+
+
+def check_prediction_input(
+    source: str | Path | Table,
+    output: Path | None,
+    options: ReadOptions | None = None,
+    *,
+    remembered_text_columns: Sequence[str] | None = None,
+) -> Table:
+    """Refuses what it can before a model is loaded. Give the result to `predict_table`: a pipe is read only once.
+
+    Leave `remembered_text_columns` as None while they are not known; an unclear text column is then not yet an error.
+    """
+    options = options or ReadOptions()
+    if output is not None:
+        check_writable(output, [source.path if isinstance(source, Table) else source])
+        writer_for(output)
+    if not isinstance(source, Table):
+        source = open_table(source, options, remembered_text_columns=remembered_text_columns or ())
+    if options.text_columns or remembered_text_columns is not None:
+        choose_text_columns(source, options.text_columns, options.label_column, remembered_text_columns or ())
+    return source
+
+
+def predict_table(
+    source: str | Path | Table,
+    output: Path | None,
+    options: ReadOptions | None,
+    predict: Predict,
+    *,
+    remembered_text_columns: Sequence[str] = (),
+) -> int:
+    """Writes each input row followed by the columns that `predict` gives for it, and returns the number of rows.
+
+    `predict` sees blank texts too, but their new cells are left empty. Without `output`, CSV goes to standard output.
+    """
+    options = options or ReadOptions()
+    table = check_prediction_input(source, output, options, remembered_text_columns=remembered_text_columns)
+    positions = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns)
+    logger.info("%s: text from column %s.", table.name, describe(table, positions))
+    if len(remembered_text_columns) - len(positions) > 0 and not options.text_columns:
+        logger.warning("The model was trained on %s; %s lacks some.", " + ".join(remembered_text_columns), table.name)
+
+    def answered() -> Iterator[tuple[Block, list[str], Mapping[str, Any]]]:
+        for block in table.blocks():
+            texts = joined_texts(table, block, positions)
+            yield block, texts, predict(texts)
+
+    results = answered()
+    first = next(results, None)
+    new_columns = first[2] if first else predict([""])  # A table without rows still gets its header.
+    header = list(table.header)
+    for name in new_columns:
+        header.append(free_name(name, header))
+        if header[-1] != name:
+            logger.warning("%s already has a column %r; the new one is called %r.", table.name, name, header[-1])
+    types = [*(table.types or ["string"] * len(table.header)), *map(_arrow_type, new_columns.values())]
+
+    def blocks() -> Iterator[Block]:
+        for block, texts, answers in chain([first] if first else [], results):
+            blank = [position for position, text in enumerate(texts) if not text.strip()]
+            yield Block(block.row_numbers, [*block.columns, *(_cells(answers[name], blank) for name in new_columns)])
+
+    return write_table(Table(table.name, header, blocks, types=types), output)
+
+
+def _cells(values: Any, blank: list[int]) -> list[Any]:
+    if isinstance(values, np.ndarray) and values.dtype == np.float32:
+        values = values.astype(str).astype(np.float64)  # Widening alone would turn 0.9 into 0.8999999761581421.
+    cells = values.tolist() if isinstance(values, np.ndarray) else values
+    cells = [None if cell != cell else cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    for position in blank:
+        cells[position] = None
+    return cells
+
+
+def _arrow_type(values: Any) -> str:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        return "double"
+    kind = next((type(cell) for cell in _cells(values, []) if cell is not None), str)
+    return {bool: "bool", int: "int64", float: "double"}.get(kind, "string")

@@ -1,0 +1,62 @@
+"""One sheet of an Excel or OpenDocument workbook."""
+
+import logging
+import zipfile
+from typing import Any
+
+from keras_mvn.data.columns import find_position
+from keras_mvn.data.options import ReadOptions
+from keras_mvn.data.readers.grid import table_from_grid
+from keras_mvn.data.source import Source
+from keras_mvn.data.table import Table
+from keras_mvn.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def read_excel(source: Source, options: ReadOptions, expected: set[str]) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    source.check_loadable(source.size)
+    try:
+        with source.binary() as file:
+            if zipfile.is_zipfile(file):
+                source.check_loadable(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+            file.seek(0)
+            workbook = CalamineWorkbook.from_filelike(file)
+        sheet = _choose_sheet(workbook, source.name, options.sheet)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{source.name} is damaged, protected by a password, or not a workbook. Unpack it, or save it again."
+        ) from error
+    if len(workbook.sheet_names) > 1:
+        logger.info("%s: reading sheet %r.", source.name, sheet.name)
+    # Excel keeps every number as a float, but shows 7, not 7.0.
+    rows = [
+        [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in row]
+        for row in sheet.to_python(skip_empty_area=False)
+    ]
+    return table_from_grid(source.name, lambda: iter(rows), options.header, expected)
+
+
+def _choose_sheet(workbook: Any, name: str, stated: str | None) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    names = workbook.sheet_names
+    if stated is not None:
+        position = find_position(names, stated)
+        if position is None:
+            raise InputError(f"{name} has no sheet {stated!r}. Give --sheet one of {', '.join(map(repr, names))}.")
+        return workbook.get_sheet_by_index(position, load_merged_cells=False)
+    sheets = [
+        workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+        for sheet in workbook.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    # A sheet with a single note on it is no rival to a table.
+    sheets = [sheet for sheet in sheets if sheet.height > 1] or [sheet for sheet in sheets if sheet.height]
+    if not sheets:
+        raise InputError(f"{name} is empty.")
+    if len(sheets) > 1:
+        raise InputError(f"{name} has several sheets: {', '.join(repr(sheet.name) for sheet in sheets)}. Pass --sheet.")
+    return sheets[0]

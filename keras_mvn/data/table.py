@@ -1,0 +1,92 @@
+"""The one shape that every file format is read into."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+BLOCK_ROWS = 8192
+# Blocks of long documents are cut short, so that memory does not depend on their length either.
+BLOCK_CHARACTERS = 2**23
+
+# A row's number as a spreadsheet or editor shows it, and its cells.
+NumberedRow = tuple[int, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows, column by column."""
+
+    row_numbers: Sequence[int]
+    columns: Sequence[Sequence[Any]]
+
+
+@dataclass
+class Table:
+    """Rows that can be read again and again. Cells are strings, except in formats that have types of their own."""
+
+    name: str
+    header: Sequence[str]  # As typed; made up when the file has none.
+    blocks: Callable[[], Iterator[Block]]
+    has_header: bool = True
+    types: Sequence[Any] | None = None  # Arrow types or their names, where the format knows them.
+    path: Path | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The header, with a name of its own for every column."""
+        names: list[str] = []
+        for position, cell in enumerate(self.header, 1):
+            names.append(free_name(cell or f"column_{position}", names, key=str))
+        return names
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first filled cells of each column, as text."""
+        block = next(self.blocks(), Block([], [[] for _ in self.header]))
+        return [[cell.strip() for cell in as_strings(column[:1000]) if cell.strip()] for column in block.columns]
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name when letter case and spacing are ignored."""
+    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+def free_name(name: str, taken: Iterable[str], key: Callable[[str], str] = name_key) -> str:
+    """`name`, or else the first of `name_2`, `name_3`... that is not taken."""
+    keys = set(map(key, taken))
+    return name if key(name) not in keys else next(f"{name}_{n}" for n in count(2) if key(f"{name}_{n}") not in keys)
+
+
+def in_blocks(rows: Iterable[NumberedRow]) -> Iterator[Block]:
+    """Groups rows of equal width."""
+    numbers, cells, characters = [], [], 0
+    for number, row in rows:
+        numbers.append(number)
+        cells.append(row)
+        for cell in row:
+            if type(cell) is str:
+                characters += len(cell)
+        if len(cells) == BLOCK_ROWS or characters > BLOCK_CHARACTERS:
+            yield Block(numbers, list(zip(*cells, strict=True)))
+            numbers, cells, characters = [], [], 0
+    if cells:
+        yield Block(numbers, list(zip(*cells, strict=True)))
+
+
+def as_strings(cells: Sequence[Any]) -> list[str]:
+    """Cells as a text file would hold them."""
+    return [cell if type(cell) is str else cell_text(cell) for cell in cells]
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return str(cell) if cell == cell else ""
+    if isinstance(cell, list | dict | bool):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return "" if cell is None else str(cell)
