@@ -1,0 +1,75 @@
+"""Every setting, declared once. The command line, TOML files, the estimator and the models all read it here."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from keras_mvn.errors import InputError
+
+DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
+
+Architecture = Literal["mvn", "amvn", "amb", "mb", "han", "cnn"]
+Links = Literal["all", "previous", "none"]
+
+
+class Settings(BaseModel):
+    """`None` means that the value is chosen from the training data."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    model: Architecture = Field(default="mvn", description="The network.")
+
+    # Text
+    vectors: str = Field(
+        default=DEFAULT_VECTORS,
+        description="Starting token vectors: a model-hub name or folder, a vector file, `word2vec` or `none`.",
+    )
+    tokens: Literal["pieces", "words"] = Field(
+        default="pieces", description="Whether an unknown word is cut into pieces or stays unknown."
+    )
+    max_tokens: int | None = Field(default=None, ge=1, le=65_536, description="Tokens read from each text.")
+    embedding_dim: int = Field(default=256, ge=1, description="Width of token vectors, at most that of `vectors`.")
+    ngrams: bool = Field(default=True, description="Add a linear branch over token n-grams to the network.")
+
+    # Views
+    views: int = Field(default=4, ge=1, description="Number of views.")
+    view_dim: int = Field(default=96, ge=1, description="Width of each view.")
+    selector_dim: int = Field(default=32, ge=1, description="Width of the hidden layer that scores tokens for a view.")
+    links: Links = Field(default="all", description="Which earlier views each view builds on.")
+    convolutions: bool = Field(default=False, description="Add four max-pooled convolution rows.")
+    hidden_dim: int = Field(default=192, ge=1, description="Width of the classifier's hidden layer.")
+
+    # Multi-binary models
+
+    # Training
+    dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the output layer.")
+    token_dropout: float = Field(default=0.1, ge=0, lt=1, description="Share of tokens hidden in each training step.")
+    optimizer: Literal["adam", "rmsprop", "adadelta"] = Field(default="adam", description="The update rule.")
+    learning_rate: float = Field(default=0.001, gt=0, description="Peak learning rate.")
+    batch_size: int = Field(default=64, ge=1, description="Texts in each step.")
+    epochs: int | None = Field(default=None, ge=1, description="Most passes over the training texts.")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="The same seed and data give the same model.")
+
+
+def make_settings(values: Mapping[str, Any]) -> Settings:
+    """Checks `values`, turning pydantic's report into one short message."""
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] != "extra_forbidden":
+            raise InputError(f"Setting `{name}` cannot be {problem['input']!r}: {problem['msg']}.") from None
+        choices = difflib.get_close_matches(name, Settings.model_fields) or list(Settings.model_fields)
+        raise InputError(f"There is no setting `{name}`. Did you mean: {', '.join(choices)}?") from None
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read settings from {path}: {error}") from None

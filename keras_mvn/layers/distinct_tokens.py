@@ -1,0 +1,22 @@
+import keras
+import tensorflow as tf
+
+from keras_mvn.layers.common import Tensor, register
+
+
+@register
+class DistinctTokens(keras.layers.Layer):
+    """Splits `(batch, steps)` ids into the batch's distinct ids and each step's position among them.
+
+    Work that depends only on the token can then be done once for each distinct one.
+
+    >>> [part.numpy().tolist() for part in DistinctTokens()(tf.constant([[7, 3], [3, 3]]))]
+    [[7, 3], [[0, 1], [1, 1]]]
+    """
+
+    def call(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        distinct, positions = tf.unique(tf.reshape(ids, (-1,)))
+        return distinct, tf.reshape(positions, tf.shape(ids))
+
+    def compute_output_spec(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        return keras.KerasTensor((None,), ids.dtype), keras.KerasTensor(ids.shape, "int32")

@@ -1,0 +1,112 @@
+"""What all the networks share: construction from settings, and steps that are exact under a strategy."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from keras_mvn.config import Architecture, make_settings
+from keras_mvn.layers import TokenEmbedding
+from keras_mvn.layers.common import Tensor, require_positive
+
+
+class Term(NamedTuple):
+    """A value for each example, logged under its own name. A `weight` of 0 leaves it out of the loss."""
+
+    values: Tensor
+    weight: float
+
+
+class Network(keras.Model):
+    """A functional model from `(batch, steps)` token ids, padded with 0, to `(batch, num_classes)` probabilities.
+
+    Takes any of `keras_mvn.config.Settings` as keyword arguments. Unless `compile` is given a loss, it minimises
+    cross-entropy against integer labels.
+    """
+
+    architecture: ClassVar[Architecture]
+    reads_sentences: ClassVar[bool] = False
+    logged_terms: tuple[str, ...] = ()
+
+    def __init__(self, vocabulary_size: int, num_classes: int, name: str | None = None, **settings: Any) -> None:
+        require_positive(num_classes=num_classes)
+        self.vocabulary_size = vocabulary_size
+        self.num_classes = num_classes
+        self.settings = make_settings({**settings, "model": self.architecture})
+        self.embedding = TokenEmbedding(vocabulary_size, self.settings.embedding_dim, name="embedding")
+        self.softmax = keras.layers.Activation("softmax", dtype="float32", name="probabilities")
+        self.make_layers()
+        ids = keras.Input((None,), dtype="int32", name="ids")
+        super().__init__(inputs=ids, outputs=self.softmax(self.logits(ids)), name=name or self.architecture)
+        self.trackers = {term: keras.metrics.Mean(name=term) for term in self.logged_terms}
+
+    def make_layers(self) -> None:
+        """Creates the layers, as attributes, from `self.settings`."""
+        raise NotImplementedError
+
+    def logits(self, ids: Tensor) -> Tensor:
+        """Connects the layers. Runs on symbolic tensors to define the model, and on real ones to predict."""
+        raise NotImplementedError
+
+    def loss_terms(self, ids: Tensor, labels: Tensor, training: bool) -> tuple[Tensor, dict[str, Term]]:
+        """The probabilities, and the terms whose weighted sum is each example's loss."""
+        probabilities = self(ids, training=training)
+        return probabilities, {"class_loss": Term(self.class_loss(labels, probabilities), 1.0)}
+
+    def class_loss(self, labels: Tensor, probabilities: Tensor) -> Tensor:
+        """The compiled loss for each example."""
+        loss = keras.losses.get(self.loss or "sparse_categorical_crossentropy")
+        return loss.call(labels, probabilities) if isinstance(loss, keras.Loss) else loss(labels, probabilities)
+
+    def train_step(self, data: Any) -> dict[str, Tensor]:
+        with tf.GradientTape() as tape:
+            loss = self.optimizer.scale_loss(self._measure(data, training=True))
+        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        return self._logs()
+
+    def test_step(self, data: Any) -> dict[str, Tensor]:
+        self._measure(data, training=False)
+        return self._logs()
+
+    def _measure(self, data: Any, training: bool) -> Tensor:
+        """Updates the metrics, and returns this replica's share of the whole batch's mean loss."""
+        ids, labels, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
+        probabilities, terms = self.loss_terms(ids, labels, training)
+        weights = 1.0 if sample_weight is None else tf.reshape(tf.cast(sample_weight, "float32"), (-1,))
+        values = {name: tf.cast(term.values, "float32") * weights for name, term in terms.items()}
+        losses = tf.add_n([term.weight * values[name] for name, term in terms.items()])
+        penalty = sum(tf.cast(loss, "float32") for loss in self.losses)
+
+        self._loss_tracker.update_state(losses + penalty)
+        for name, tracker in self.trackers.items():
+            tracker.update_state(values[name])
+        if self._compile_metrics is not None:
+            self._compile_metrics.update_state(labels, probabilities, sample_weight)
+
+        # Dividing by the whole batch's size stays exact when shards are uneven or empty.
+        replicas = tf.distribute.get_replica_context()
+        batch_size = replicas.all_reduce("SUM", tf.cast(tf.shape(ids)[0], "float32"))
+        return tf.reduce_sum(losses) / batch_size + penalty / replicas.num_replicas_in_sync
+
+    def _logs(self) -> dict[str, Tensor]:
+        logs = self.get_metrics_result()
+        if isinstance(self.distribute_strategy, tf.distribute.MultiWorkerMirroredStrategy):
+            return {name: value[None] for name, value in logs.items()}  # Keras reduces workers' logs on axis 0.
+        return logs
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        # Keras averages the first batch over the replicas, which fails when their shapes differ. One shard will do.
+        if self._distribute_strategy is None:
+            return
+        for _, _, batches in iterator or ():
+            data_batch = self.distribute_strategy.experimental_local_results(next(batches))[0]
+            break
+        super()._maybe_symbolic_build(data_batch=data_batch)
+
+    def get_config(self) -> dict[str, Any]:
+        sizes = {"vocabulary_size": self.vocabulary_size, "num_classes": self.num_classes}
+        return {**sizes, "name": self.name, **self.settings.model_dump()}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Network":
+        return cls(**config)

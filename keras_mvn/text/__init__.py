@@ -1,0 +1,6 @@
+"""Strings to token ids with tensorflow-text; vocabularies; pretrained vectors."""
+
+from keras_mvn.text.tokenizer import Tokenizer
+from keras_mvn.text.vocabulary import learn_vocabulary
+
+__all__ = ["Tokenizer", "learn_vocabulary"]
