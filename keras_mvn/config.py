@@ -14,6 +14,7 @@ DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 
 Architecture = Literal["mvn", "amvn", "amb", "mb", "han", "cnn"]
 Links = Literal["all", "previous", "none"]
+Pooling = Literal["attention", "mean", "max"]
 
 
 class Settings(BaseModel):
@@ -44,6 +45,24 @@ class Settings(BaseModel):
     hidden_dim: int = Field(default=192, ge=1, description="Width of the classifier's hidden layer.")
 
     # Multi-binary models
+    max_sentences: int = Field(default=20, ge=1, description="Sentences read from each text.")
+    max_words: int = Field(default=40, ge=1, description="Tokens in a sentence; a longer one continues as the next.")
+    lstm_dim: int = Field(default=100, ge=1, description="Width of each direction of an LSTM.")
+    context_dim: int = Field(default=100, ge=1, description="Width of the word and sentence context vectors.")
+    pooling: Pooling = Field(default="attention", description="How `han` pools words and sentences.")
+    filters: int = Field(default=100, ge=1, description="Filters of `cnn` for each of its three window lengths.")
+    class_dim: int | None = Field(default=None, ge=1, description="Width of each class's own encoder in `amvn`.")
+    alpha: float = Field(default=0.5, ge=0, description="Weight of the one-against-the-rest losses.")
+    beta: float = Field(default=1.0, ge=0, description="Weight of the multi-class loss.")
+    gamma: float = Field(default=0.1, ge=0, description="Weight of the adversarial loss.")
+    delta: float = Field(default=0.1, ge=0, description="Weight of the orthogonality loss.")
+    reversal: float = Field(
+        default=1.0, ge=0, description="Strength of the reversed gradient. At 0 the discriminator learns unopposed."
+    )
+    reversal_steps: int = Field(default=0, ge=0, description="Training steps over which `reversal` rises from 0.")
+    reversal_reaches_encoders: bool = Field(
+        default=True, description="Whether the reversed gradient trains the encoders as well as the shared attention."
+    )
 
     # Training
     dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the output layer.")
