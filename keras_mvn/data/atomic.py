@@ -14,9 +14,8 @@ from keras_mvn.errors import InputError
 def check_writable(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> None:
     """Refuses, before any slow work, an output that cannot be written or would replace one of `inputs`."""
     _create_beside(path).unlink()
-    if Path(path).exists() and any(
-        source and Path(source).exists() and Path(path).samefile(source) for source in inputs
-    ):
+    sources = [Path("/dev/stdin" if str(source) == "-" else source) for source in inputs if source]
+    if Path(path).exists() and any(source.exists() and source.samefile(path) for source in sources):
         raise InputError(f"{path} is also an input and would be replaced. Choose another output name.")
 
 

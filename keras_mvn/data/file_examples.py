@@ -80,7 +80,8 @@ class FileExamples:
                 break  # It is refused below, whatever the rest holds.
         if not counts:
             raise InputError(
-                f"{self.table.name} has no row with both a text and a label. Check --text-column and --label-column."
+                f"{self.table.name} has no row with both a text in column {describe(self.table, self._texts)} and a "
+                f"label in {describe(self.table, [self._label])}. Check --text-column and --label-column."
             )
         known = set() if known_classes is None else {label_key(str(label)) for label in known_classes}
         # A small test file may well show each of a model's classes just once.

@@ -24,7 +24,7 @@ WAY_OUT = "Pass --label-column to choose another."
 
 def label_key(label: str) -> str:
     """Equal for labels that differ only in case, surrounding spaces, or as 1 does from 1.0."""
-    key = unicodedata.normalize("NFC", label.strip().casefold())
+    key = unicodedata.normalize("NFKC", label).strip().casefold()
     number = WHOLE_NUMBER.fullmatch(key)
     return number[1] or number[2] if number else key
 
@@ -59,14 +59,14 @@ def check_are_classes(counts: Counter[str], column: str, named_as_label: bool) -
     keys, rows = set(map(label_key, counts)), counts.total()
     numbers = [key for key in keys if NUMBER.fullmatch(key)]
     numeric = len(numbers) > 0.9 * len(keys)
-    mostly_distinct = rows >= MIN_ROWS_TO_JUDGE and len(keys) > 0.9 * rows
+    mostly_distinct = rows >= MIN_ROWS_TO_JUDGE and len(keys) > 0.97 * rows
     fractions = numeric and any(re.fullmatch(r"[^.,]*[.,][^.,]+", number) for number in numbers)
     if fractions and (len(keys) > MAX_FRACTIONAL_CLASSES or len(keys) > max(2, 0.7 * rows)):
         raise InputError(
             f"{column} holds a continuous score ({len(keys):,} different numbers), not classes. "
             f"Group the scores into classes, or pass --label-column to choose another."
         )
-    if mostly_distinct and (numeric or not named_as_label):
+    if mostly_distinct and (not named_as_label or all(re.search(r"\d", key) for key in keys)):
         raise InputError(f"{column} looks like an id, not a label: nearly every row has its own value. {WAY_OUT}")
     check_class_count(keys, column)
     for spelling in counts:

@@ -58,7 +58,7 @@ def predict_table(
     table = check_prediction_input(source, output, options, remembered_text_columns=remembered_text_columns)
     positions = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns)
     logger.info("%s: text from column %s.", table.name, describe(table, positions))
-    if len(remembered_text_columns) - len(positions) > 0 and not options.text_columns:
+    if len(positions) < len(remembered_text_columns) and not options.text_columns:
         logger.warning("The model was trained on %s; %s lacks some.", " + ".join(remembered_text_columns), table.name)
 
     def answered() -> Iterator[tuple[Block, list[str], Mapping[str, Any]]]:
@@ -86,9 +86,12 @@ def predict_table(
 
 def _cells(values: Any, blank: list[int]) -> list[Any]:
     if isinstance(values, np.ndarray) and values.dtype == np.float32:
-        values = values.astype(str).astype(np.float64)  # Widening alone would turn 0.9 into 0.8999999761581421.
-    cells = values.tolist() if isinstance(values, np.ndarray) else values
-    cells = [None if cell != cell else cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        values = values.astype(np.float64).round(7)  # Widening alone would turn 0.9 into 0.8999999761581421.
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        cells = values.tolist()
+        blank = [*blank, *np.flatnonzero(values != values)]
+    else:
+        cells = [None if cell != cell else cell.item() if isinstance(cell, np.generic) else cell for cell in values]
     for position in blank:
         cells[position] = None
     return cells

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -63,18 +63,24 @@ def free_name(name: str, taken: Iterable[str], key: Callable[[str], str] = name_
 
 def in_blocks(rows: Iterable[NumberedRow]) -> Iterator[Block]:
     """Groups rows of equal width."""
-    numbers, cells, characters = [], [], 0
-    for number, row in rows:
-        numbers.append(number)
-        cells.append(row)
-        for cell in row:
-            if type(cell) is str:
-                characters += len(cell)
-        if len(cells) == BLOCK_ROWS or characters > BLOCK_CHARACTERS:
-            yield Block(numbers, list(zip(*cells, strict=True)))
-            numbers, cells, characters = [], [], 0
-    if cells:
-        yield Block(numbers, list(zip(*cells, strict=True)))
+    rows = iter(rows)
+    while True:
+        # One flat list: keeping thousands of row lists alive makes the garbage collector the main cost.
+        numbers: list[int] = []
+        cells: list[Any] = []
+        characters = 0
+        for number, row in islice(rows, BLOCK_ROWS):
+            numbers.append(number)
+            cells += row
+            for cell in row:
+                if type(cell) is str:
+                    characters += len(cell)
+            if characters > BLOCK_CHARACTERS:
+                break
+        if not numbers:
+            return
+        width = len(cells) // len(numbers)
+        yield Block(numbers, [cells[position::width] for position in range(width)])
 
 
 def as_strings(cells: Sequence[Any]) -> list[str]:

@@ -39,7 +39,7 @@ def write_table(table: Table, output: Path | None) -> int:
             sys.stdout.flush()
             for text in _delimited(",", replace(table, blocks=counted)):
                 if hasattr(sys.stdout, "buffer"):  # UTF-8 whatever the locale; a notebook's output takes only text.
-                    sys.stdout.buffer.write(text.encode())
+                    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
                 else:
                     sys.stdout.write(text)
             sys.stdout.flush()
@@ -79,7 +79,7 @@ def _write_text(render: Callable[[Table], Iterator[str]], table: Table, path: Pa
         packed = gzip.GzipFile("", "wb", 1, file, mtime=0) if path.suffix.lower() == ".gz" else file
         with packed:
             for text in render(table):
-                packed.write(text.encode())
+                packed.write(text.encode(errors="backslashreplace"))
 
 
 def _delimited(separator: str, table: Table) -> Iterator[str]:
@@ -100,8 +100,7 @@ def _delimited(separator: str, table: Table) -> Iterator[str]:
             for cell in cells
         ]
 
-    header = separator.join(escaped(table.header)) + "\n"
-    yield header
+    yield separator.join(escaped(table.header)) + "\n"
     for block in table.blocks():
         yield "\n".join(map(separator.join, zip(*map(escaped, block.columns), strict=True))) + "\n"
     if guarded:
@@ -114,6 +113,8 @@ def _json_lines(table: Table) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False, default=cell_text).encode
 
     def value(cell: Any) -> str:
+        if type(cell) is str:
+            return json.encoder.encode_basestring(cell)
         if isinstance(cell, float):
             return str(cell) if math.isfinite(cell) else "null"
         return encode(cell)

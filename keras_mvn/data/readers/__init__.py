@@ -28,7 +28,7 @@ def open_table(
     names = (*options.text_columns, options.label_column, *remembered_text_columns)
     expected = {name_key(name) for name in names if name and not name.isdecimal()}
     table = _read(Source(source, options.encoding), options, expected)
-    table.path = None if str(source) == "-" else Path(source)
+    table.path = Path(source)
     return table
 
 
@@ -43,7 +43,7 @@ def _read(source: Source, options: ReadOptions, expected: set[str]) -> Table:
         start = file.read(SAMPLE_BYTES).lstrip()
     if not start:
         raise InputError(f"{source.name} is empty.")
-    if "\0" in start[:100] or source.suffix == ".xlsx":
+    if "\0" in start[:20] or source.suffix == ".xlsx":
         raise InputError(f"{source.name} is damaged or in an unknown format. Save it as CSV in UTF-8.")
     if options.separator is None:
         if source.suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(start):

@@ -19,7 +19,11 @@ SEPARATORS = ",\t;|"
 SAMPLE_CHARACTERS = 2**15
 # No text holds this noncharacter, so "splitting" on it leaves one column.
 NO_SEPARATOR = "\uffff"
+# A comma or semicolon inside a sentence has a space after it, or groups the digits of a number.
+PROSE = re.compile(rf"{NO_SEPARATOR} | \W?\d{{1,3}}{NO_SEPARATOR}\d{{3}}\b.")
 STANDARD_QUOTES: dict[str, Any] = {"quotechar": '"'}
+BACKSLASH_QUOTES: dict[str, Any] = {"quotechar": '"', "escapechar": "\\"}
+SINGLE_QUOTES: dict[str, Any] = {"quotechar": "'"}
 NO_QUOTES: dict[str, Any] = {"quoting": csv.QUOTE_NONE}
 
 
@@ -57,60 +61,75 @@ def _sample(source: Source) -> str:
         sample = "".join(file.readlines(SAMPLE_CHARACTERS))
         if '"' not in sample:
             sample += "".join(islice(dropwhile(lambda line: '"' not in line, file), 50))
-        is_cut = bool(file.read(1))
-    sample = sample[: 4 * SAMPLE_CHARACTERS]
-    return sample + '"' if is_cut and sample.count('"') % 2 else sample
+    return sample[: 4 * SAMPLE_CHARACTERS]
 
 
 def _find_dialect(sample: str, stated: str | None, expected: set[str], listed: bool) -> dict[str, Any]:
     import clevercsv
 
-    # A header with known names shows the separator better than the texts' own commas can.
+    # Texts are full of punctuation. Known column names and closing quotes show better which mark separates cells.
     top = [line for line in sample.splitlines() if line.strip()][:MAX_TITLE_ROWS]
-    named = [
-        separator
-        for separator in SEPARATORS
-        if any(names_in([cell.strip("\"' ") for cell in line.split(separator)], expected) > 1 for line in top)
+    headers = [
+        (separator, line)
+        for line in top
+        for separator in stated or SEPARATORS
+        if names_in([cell.strip("\"' ") for cell in line.split(separator)], expected) > 1
     ]
-    certain = stated or (named[0] if named else None)
-    found = clevercsv.Detector().detect(sample, delimiters=certain or SEPARATORS)
-    separator = certain or (found and found.delimiter) or NO_SEPARATOR
-    dialect = {"delimiter": separator, **STANDARD_QUOTES}
-    # Apostrophes and backslashes are common in texts, so a file that is valid standard CSV is read as such.
-    if found and not _has_standard_quotes(sample, separator):
-        if found.quotechar in ("'", '"'):
-            dialect |= {"quotechar": found.quotechar, "escapechar": "\\" if found.escapechar == "\\" else None}
-        elif separator in "\t|":
-            dialect |= NO_QUOTES
-    if re.match(rf'[^\r\n]*"{re.escape(separator)} +"', sample):
+    certain, header = headers[0] if headers else (stated, "")
+    possible = certain or [s for s in SEPARATORS if _is_quoted(sample, s, STANDARD_QUOTES)] or SEPARATORS
+    found = clevercsv.Detector().detect(sample, delimiters=possible)
+    separator = (found and found.delimiter) or possible[0]
+
+    quotings = [STANDARD_QUOTES, BACKSLASH_QUOTES]
+    if found and found.quotechar == "'":
+        quotings.insert(0, SINGLE_QUOTES)
+    elif "''" in sample:
+        quotings.append(SINGLE_QUOTES)
+    # Tab-separated files are often written with no quoting at all. Elsewhere, a stray quote is reported.
+    otherwise = NO_QUOTES if separator in "\t|" else STANDARD_QUOTES
+    dialect = {"delimiter": separator, **next((q for q in quotings if _is_quoted(sample, separator, q)), otherwise)}
+    if f"{separator} " in header or (top and f'"{separator} "' in top[0].replace('""', "")):
         dialect["skipinitialspace"] = True
-    if certain or _has_columns(sample, dialect, expected):
+    if certain or _has_columns(sample, dialect, expected, listed):
         return dialect
-    quoted = _has_standard_quotes(sample, NO_SEPARATOR) and (not listed or names_in([top[0].strip('"')], expected))
+    quoted = _is_quoted(sample, NO_SEPARATOR, STANDARD_QUOTES) and (
+        not listed or names_in([top[0].strip('"')], expected)
+    )
     return {"delimiter": NO_SEPARATOR, **(STANDARD_QUOTES if quoted else NO_QUOTES)}
 
 
-def _has_standard_quotes(sample: str, separator: str) -> bool:
-    if not re.search(rf'(^|[\r\n{re.escape(separator)}])"', sample):
+def _is_quoted(sample: str, separator: str, quoting: dict[str, Any]) -> bool:
+    """Whether the sample has quoted cells, and all of them are well formed."""
+    if not re.search(rf"(^|[\r\n{re.escape(separator)}]){quoting['quotechar']}", sample):
         return False
     try:
-        rows = list(csv.reader(io.StringIO(sample, newline=""), delimiter=separator, strict=True))
-    except csv.Error:
-        return False
-    # In files that never quote, two stray quotes can happen to enclose whole rows.
-    return separator != "\t" or not any("\t" in cell and "\n" in cell for row in rows for cell in row)
+        list(_parse(sample, delimiter=separator, strict=True, **quoting))
+    except csv.Error as error:
+        if "end of data" not in str(error):  # The sample may stop inside a cell.
+            return False
+    # In a file that never quotes, stray quotes can happen to enclose whole rows.
+    lines = [row for row in _parse(sample, delimiter=separator, **NO_QUOTES) if len(row) > 1]
+    rows = [row for row in _parse(sample, delimiter=separator, **quoting) if len(row) > 1]
+    every_line_is_a_row = len(lines) >= 0.9 * sample.count("\n") and len(set(map(len, lines))) == 1
+    return not (separator == "\t" and every_line_is_a_row and len(rows) < len(lines))
 
 
-def _has_columns(sample: str, dialect: dict[str, Any], expected: set[str]) -> bool:
+def _has_columns(sample: str, dialect: dict[str, Any], expected: set[str], listed: bool) -> bool:
     """False when the separators are only the punctuation of texts, one a line."""
-    rows = [row for row in csv.reader(io.StringIO(sample, newline=""), **dialect) if "".join(row).strip()]
+    rows = [row for row in _parse(sample, **dialect) if "".join(row).strip()]
+    if len(sample) >= SAMPLE_CHARACTERS and len(rows) > 1:
+        rows.pop()  # It may be cut.
     split = [row for row in rows if len(row) > 1]
     if not split or (len(rows[0]) == 1 and names_in(rows[0], expected) and not names_in(split[0], expected)):
         return False
-    if names_in(split[0], expected) and len(split[0]) == Counter(map(len, split)).most_common(1)[0][0]:
+    width, regular = Counter(map(len, split)).most_common(1)[0]
+    if names_in(split[0], expected) and len(split[0]) == width:
         return True
-    # In prose a space follows a comma or semicolon, or digits surround it.
-    prose = sum(
-        row[1].startswith(" ") or bool(re.fullmatch(r".* \d{1,3},\d{3}\b.*", ",".join(row[:2]))) for row in split
-    )
-    return len(split) > len(rows) / 2 and (dialect["delimiter"] == "\t" or prose <= len(split) / 2)
+    if dialect["delimiter"] == "\t":
+        return len(split) > len(rows) / 2
+    prose = sum(bool(PROSE.search(NO_SEPARATOR.join(row))) for row in split)
+    return len(split) > len(rows) / 2 and prose <= len(split) / 2 and (not listed or regular >= 0.9 * len(split))
+
+
+def _parse(sample: str, **dialect: Any) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(sample, newline=""), **dialect)

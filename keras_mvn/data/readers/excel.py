@@ -6,9 +6,9 @@ from typing import Any
 
 from keras_mvn.data.columns import find_position
 from keras_mvn.data.options import ReadOptions
-from keras_mvn.data.readers.grid import table_from_grid
+from keras_mvn.data.readers.grid import names_in, table_from_grid
 from keras_mvn.data.source import Source
-from keras_mvn.data.table import Table
+from keras_mvn.data.table import Table, as_strings
 from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -53,8 +53,11 @@ def _choose_sheet(workbook: Any, name: str, stated: str | None) -> Any:
         for sheet in workbook.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
-    # A sheet with a single note on it is no rival to a table.
-    sheets = [sheet for sheet in sheets if sheet.height > 1] or [sheet for sheet in sheets if sheet.height]
+    sheets = [sheet for sheet in sheets if sheet.end is not None]
+    # Notes are no rival to a longer table: they have one column, and no header.
+    tables = [s for s in sheets if s.width > 1 or names_in(as_strings(s.to_python(nrows=1)[0]), set())]
+    if tables and all(sheet in tables or sheet.height < tables[0].height for sheet in sheets):
+        sheets = tables
     if not sheets:
         raise InputError(f"{name} is empty.")
     if len(sheets) > 1:

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from keras_mvn.data.columns import LABEL_NAMES, NUMBER, TEXT_NAMES, count_words
+from keras_mvn.data.labels import label_key
 from keras_mvn.data.table import NumberedRow, Table, as_strings, in_blocks, name_key
 from keras_mvn.errors import InputError
 
@@ -67,7 +68,7 @@ def _data_rows(
             if "".join(row[width:]).strip():
                 raise InputError(
                     f"Row {number} of {name} has {len(row)} cells, not {width}. "
-                    "Put quotes around texts that hold the separator, or pass --separator."
+                    "Put quotes around texts that hold the separator, or pass --separator (none, for a text a line)."
                 )
             row = [*row[:width], *[""] * (width - len(row))]
         # With one column, an empty row is a blank text and keeps its place. Headers recur in files joined end to end.
@@ -85,11 +86,15 @@ def _find_named_header(rows: list[list[str]], expected: set[str]) -> int | None:
         # A lone "question" or "review" may be a label or a title instead.
         if names == 1 and filled > widest_above and _count_titles([row, *below]) == 0:
             recurs = any(cell and cell == other[i] for other in below for i, cell in enumerate(row[: len(other)]))
-            wordy = any(count_words(cell) > 3 and not names_in([cell], expected) for cell in row)
+            wordy = any(_is_sentence(cell) and not names_in([cell], expected) for cell in row)
             if len(row) == 1 or not (recurs or wordy):
                 return position
         widest_above = max(widest_above, filled)
     return None
+
+
+def _is_sentence(cell: str) -> bool:
+    return count_words(cell) > (1 if cell.endswith((".", "!", "?")) else 3)
 
 
 def _count_titles(rows: list[list[str]]) -> int:
@@ -104,22 +109,24 @@ def _count_titles(rows: list[list[str]]) -> int:
 
 def _is_header(top: list[str], below: list[list[str]], listed: bool) -> bool | None:
     """Whether the top row is unlike the rows below it; None if the columns disagree or say nothing."""
+    below = [row for row in below if row != top]
+    if len(top) == 1 and (listed or not below or re.search(r"[.!?,]", top[0])):
+        return False
     votes = set()
-    for position, cell in enumerate(top):
-        column = Counter(row[position] for row in below if position < len(row) and row[position])
+    for position, cell in enumerate(map(label_key, top)):
+        column = Counter(label_key(row[position]) for row in below if position < len(row) and row[position])
         if not cell or not column:
             continue
         if cell in column:
             return False
         if all(map(NUMBER.fullmatch, column)):
             votes.add(not NUMBER.fullmatch(cell))
-        elif all(re.search(r"\d", value) for value in column) and max(map(count_words, column)) <= 1:
-            votes.add(not re.search(r"\d", cell) or cell[:-1].lower() in ("v", "col", "column"))  # Ids and dates.
-        elif count_words(cell) > 3:
+        elif all(re.search(r"\d", value) and count_words(value) <= 1 for value in column):  # Ids and dates.
+            votes.add(not re.search(r"\d", cell) or bool(re.fullmatch(r"(v|col|column)\W?\d", cell)))
+        elif len(top) > 1 and len(column) <= column.total() / 2:
+            # Labels recur. One that does not marks a header, unless there are others like it.
+            lone = sum(count == 1 for count in column.values())
+            votes |= {True} if lone <= 0.05 * column.total() else {True, False}
+        elif _is_sentence(cell):
             votes.add(False)
-        elif len(top) > 1 and len(column) <= column.total() / 3 and min(column.values()) > 1:
-            votes.add(True)  # Every label but this one recurs.
-    if len(top) == 1 and not votes:
-        is_name = re.fullmatch(r"[\w.-]+", top[0]) and below and all(count_words(row[0]) > 1 for row in below[:20])
-        return False if not below or (listed and not is_name) or re.search(r"[.!?,]", top[0]) else None
     return votes.pop() if len(votes) == 1 else None

@@ -3,19 +3,24 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from keras_mvn.data.source import Source
-from keras_mvn.data.table import NumberedRow, Table, in_blocks
+from keras_mvn.data.table import BLOCK_ROWS, Block, Table
 from keras_mvn.errors import InputError
 
 JSON_START = re.compile(r'(\[\s*)?\{\s*"|\[\s*"[^\n]*"\s*[,\]]')
 SURROGATE = re.compile("[\ud800-\udfff]")
 ARROW_TYPES = {bool: "bool", int: "int64"}
 
-Records = Iterator[tuple[int, Any]]
+BATCH_CHARACTERS = 2**19
+MAX_KEYS = 1000
+
+# Consecutive records, and their line numbers or positions.
+Batch = tuple[Sequence[int], list[Any]]
 
 
 class TypedFloat(float):
@@ -32,27 +37,30 @@ decode = json.JSONDecoder(parse_float=TypedFloat, strict=False).decode
 
 
 def read_json(source: Source) -> Table:
-    records: Callable[[], Records] = partial(_lines, source)
+    batches: Callable[[], Iterator[Batch]] = partial(_lines, source)
     if not _is_json_lines(source):
-        records = partial(enumerate, _document(source), 1)
+        batches = partial(_slices, _document(source))
 
     # Any record can bring a new key or type, and an output's columns must be known from its first row.
     kinds: dict[str, set[type]] = defaultdict(set)
-    for number, record in records():
-        for key, value in _as_object(record, number, source).items():
-            kind = type(value)
-            kinds[key].add(str if kind is int and value.bit_length() > 63 else kind)
+    for numbers, records in batches():
+        objects = _as_objects(records, numbers, source)
+        for key in dict.fromkeys(chain.from_iterable(objects)):
+            cells = [record.get(key) for record in objects]
+            kinds[key].update(map(type, cells))
+            if int in kinds[key] and any(type(cell) is int and cell.bit_length() > 63 for cell in cells):
+                kinds[key].add(str)
+            if len(kinds) > MAX_KEYS:
+                raise InputError(f"{source.name} has over {MAX_KEYS:,} different keys. Give each record the same ones.")
     if not kinds:
         raise InputError(f"{source.name} has no records.")
-    names = list(kinds)
 
-    def rows() -> Iterator[NumberedRow]:
-        for number, record in records():
-            cells = map(_as_object(record, number, source).get, names)
-            # Texts cut in the middle of an emoji leave half of it, which nothing downstream can encode.
-            yield number, [SURROGATE.sub("\ufffd", c) if type(c) is str and not c.isascii() else c for c in cells]
+    def blocks() -> Iterator[Block]:
+        for numbers, records in batches():
+            objects = _as_objects(records, numbers, source)
+            yield Block(numbers, [_encodable([record.get(key) for record in objects]) for key in kinds])
 
-    return Table(source.name, names, lambda: in_blocks(rows()), types=[_arrow_type(kinds[name]) for name in names])
+    return Table(source.name, list(kinds), blocks, types=list(map(_arrow_type, kinds.values())))
 
 
 def _is_json_lines(source: Source) -> bool:
@@ -65,11 +73,26 @@ def _is_json_lines(source: Source) -> bool:
     return first.startswith("{") and first.endswith("}") and bool(second)
 
 
-def _lines(source: Source) -> Records:
+def _lines(source: Source) -> Iterator[Batch]:
+    first = 1
     with source.text() as file:
-        for number, line in enumerate(file, 1):
-            if not line.isspace():
-                yield number, _parse(line.lstrip("\ufeff"), source, number)
+        while lines := file.readlines(BATCH_CHARACTERS):
+            filled = {number: line.lstrip("\ufeff") for number, line in enumerate(lines, first) if not line.isspace()}
+            first += len(lines)
+            try:
+                records = decode(f"[{','.join(filled.values())}]")  # Several times faster than a call for each line.
+            except (ValueError, RecursionError):
+                records = []
+            if len(records) != len(filled):
+                records = [_parse(line, source, number) for number, line in filled.items()]
+            if records:
+                yield list(filled), records
+
+
+def _slices(records: list[Any]) -> Iterator[Batch]:
+    for start in range(0, len(records), BLOCK_ROWS):
+        batch = records[start : start + BLOCK_ROWS]
+        yield range(start + 1, start + 1 + len(batch)), batch
 
 
 def _document(source: Source) -> list[Any]:
@@ -107,12 +130,16 @@ def _parse(text: str, source: Source, line: int | None) -> Any:
         raise InputError(f"Line {line} of {source.name} is not valid JSON ({cause}). Correct or remove it.") from error
 
 
-def _as_object(record: Any, number: int, source: Source) -> dict[str, Any]:
-    if isinstance(record, dict):
-        return record
-    if isinstance(record, str):
-        return {"text": record}
-    raise InputError(f'Record {number} of {source.name} is not an object. Write it as {{"text": ..., "label": ...}}.')
+def _as_objects(records: list[Any], numbers: Sequence[int], source: Source) -> list[dict[str, Any]]:
+    for number, record in zip(numbers, records, strict=True):
+        if type(record) not in (dict, str):
+            raise InputError(f'Record {number} of {source.name} is not an object. Write it as {{"text": ...}}.')
+    return [{"text": record} if type(record) is str else record for record in records]
+
+
+def _encodable(cells: list[Any]) -> list[Any]:
+    """A text cut in the middle of an emoji keeps half of it, which is not valid Unicode."""
+    return [SURROGATE.sub("\ufffd", cell) if type(cell) is str and not cell.isascii() else cell for cell in cells]
 
 
 def _arrow_type(kinds: set[type]) -> str:
