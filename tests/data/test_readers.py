@@ -87,6 +87,12 @@ def test_quotes_and_accents_that_first_appear_late(saved, pairs):
     assert pairs(saved(as_csv([("text", "label"), *rows]).encode("cp1252"))) == rows
 
 
+@pytest.mark.parametrize("text", ["padded, as exported\0\0", "very, very long\n" * 20_000], ids=["nul", "long"])
+def test_unusual_first_texts(text, saved, pairs):
+    rows = [(text, "a"), *ROWS]
+    assert pairs(saved(as_csv([("text", "label"), *rows]))) == rows
+
+
 def test_stray_quotes_in_a_tab_file_swallow_no_rows(saved, pairs):
     rows = [('"Great start but', "1"), ("a dull middle part", "0"), ('and so it ends"', "1")]
     assert pairs(saved("text\tlabel\n" + "".join(f"{t}\t{label}\n" for t, label in rows), "a.tsv")) == rows

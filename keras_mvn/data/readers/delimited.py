@@ -61,7 +61,7 @@ def _sample(source: Source) -> str:
         sample = "".join(file.readlines(SAMPLE_CHARACTERS))
         if '"' not in sample:
             sample += "".join(islice(dropwhile(lambda line: '"' not in line, file), 50))
-    return sample[: 4 * SAMPLE_CHARACTERS]
+    return sample[: 4 * SAMPLE_CHARACTERS].replace("\0", "")  # Fixed-width exports pad with NUL; CleverCSV refuses it.
 
 
 def _find_dialect(sample: str, stated: str | None, expected: set[str], listed: bool) -> dict[str, Any]:
