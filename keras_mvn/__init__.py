@@ -1,0 +1,21 @@
+"""Turn a file of labelled texts into a fast, accurate classifier. Names load on first use, as TensorFlow is slow to."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from keras_mvn import layers, models, text
+    from keras_mvn.classifier import TextClassifier
+    from keras_mvn.data import ReadOptions, read_examples
+    from keras_mvn.errors import InputError
+
+__all__ = ["InputError", "ReadOptions", "TextClassifier", "layers", "models", "read_examples", "text"]
+
+_MODULE_OF = {"InputError": "errors", "ReadOptions": "data", "TextClassifier": "classifier", "read_examples": "data"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_MODULE_OF.get(name, name)}")
+    return getattr(module, name) if name in _MODULE_OF else module

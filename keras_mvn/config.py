@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
 from keras_mvn.errors import InputError
 
@@ -32,6 +32,7 @@ class Settings(BaseModel):
     tokens: Literal["pieces", "words"] = Field(
         default="pieces", description="Whether an unknown word is cut into pieces or stays unknown."
     )
+    min_count: int = Field(default=1, ge=1, description="Occurrences that a new word needs, in two texts or more.")
     max_tokens: int | None = Field(default=None, ge=1, le=65_536, description="Tokens read from each text.")
     embedding_dim: int = Field(default=256, ge=1, description="Width of token vectors, at most that of `vectors`.")
     ngrams: bool = Field(default=True, description="Add a linear branch over token n-grams to the network.")
@@ -42,6 +43,9 @@ class Settings(BaseModel):
     selector_dim: int = Field(default=32, ge=1, description="Width of the hidden layer that scores tokens for a view.")
     links: Links = Field(default="all", description="Which earlier views each view builds on.")
     convolutions: bool = Field(default=False, description="Add four max-pooled convolution rows.")
+    word_order: bool = Field(
+        default=True, description="Let a view weigh a token by its place and the two before it, unlike the paper's."
+    )
     hidden_dim: int = Field(default=192, ge=1, description="Width of the classifier's hidden layer.")
 
     # Multi-binary models
@@ -66,12 +70,28 @@ class Settings(BaseModel):
 
     # Training
     dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the output layer.")
+    embedding_dropout: float = Field(default=0.3, ge=0, lt=1, description="Dropout on the views' token vectors.")
     token_dropout: float = Field(default=0.1, ge=0, lt=1, description="Share of tokens hidden in each training step.")
     optimizer: Literal["adam", "rmsprop", "adadelta"] = Field(default="adam", description="The update rule.")
-    learning_rate: float = Field(default=0.001, gt=0, description="Peak learning rate.")
-    batch_size: int = Field(default=64, ge=1, description="Texts in each step.")
+    learning_rate: float = Field(default=0.003, gt=0, description="The optimiser's step size.")
+    embedding_rate: float = Field(default=0.4, ge=0, description="Multiplies the learning rate of token vectors.")
+    averaging: float = Field(
+        default=0.75, ge=0, lt=1, description="Decay of the weights' running average, taken four times an epoch."
+    )
+    batch_size: int | None = Field(default=None, ge=1, description="Texts in each step.")
     epochs: int | None = Field(default=None, ge=1, description="Most passes over the training texts.")
+    patience: int | None = Field(default=None, ge=1, description="Epochs without a better validation loss to allow.")
+    validation_share: float | None = Field(
+        default=None, ge=0, lt=1, description="Share of rows held out when no validation data is given."
+    )
+    refit: bool | None = Field(
+        default=None, description="Train again on all rows, held-out ones included, for the best number of epochs."
+    )
+    class_weight: Literal["balanced"] | dict[Any, NonNegativeFloat] | None = Field(
+        default=None, description="`balanced`, or a weight for some labels by name. Classes are unweighted without it."
+    )
     seed: int = Field(default=0, ge=0, lt=2**31, description="The same seed and data give the same model.")
+    progress: bool = Field(default=True, description="Show a progress bar when standard error is a terminal.")
 
 
 def make_settings(values: Mapping[str, Any]) -> Settings:
@@ -85,6 +105,17 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
             raise InputError(f"Setting `{name}` cannot be {problem['input']!r}: {problem['msg']}.") from None
         choices = difflib.get_close_matches(name, Settings.model_fields) or list(Settings.model_fields)
         raise InputError(f"There is no setting `{name}`. Did you mean: {', '.join(choices)}?") from None
+
+
+def parse_assignment(assignment: str) -> dict[str, Any]:
+    """Reads `KEY=VALUE` as TOML, where a value that is plain text needs no quotes."""
+    name, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, got {assignment!r}.")
+    try:
+        return {name.strip(): tomllib.loads(f"value = {value}")["value"]}
+    except tomllib.TOMLDecodeError:
+        return {name.strip(): value.strip()}
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:

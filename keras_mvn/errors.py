@@ -1,5 +1,15 @@
 """The error for mistakes that a user can put right."""
 
+import importlib
+from types import ModuleType
+
 
 class InputError(ValueError):
     """Bad data, a bad path or a bad setting. The command line prints its message and nothing else."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f"{purpose} needs the `{extra}` extra: reinstall with `pip install '.[{extra}]'`.") from error

@@ -79,3 +79,15 @@ def check_are_classes(counts: Counter[str], column: str, named_as_label: bool) -
 def check_class_count(classes: Collection[Any], name: str) -> None:
     if len(classes) > limits.MAX_CLASSES:
         raise InputError(f"{name} has over {limits.MAX_CLASSES:,} classes, the limit. Merge the rare ones.")
+
+
+def class_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
+    """Each label's position among `classes`, under its own or an equivalent spelling, or -1."""
+    exact = {str(label): position for position, label in enumerate(classes)}
+    equivalent = {label_key(spelling): position for spelling, position in exact.items()}
+    return np.array([exact.get(str(label), equivalent.get(label_key(str(label)), -1)) for label in labels], np.int32)
+
+
+def check_several_classes(classes: np.ndarray) -> None:
+    if len(classes) < 2:
+        raise InputError(f"Every row has the label {classes.tolist()[0]!r}. Training needs at least two classes.")

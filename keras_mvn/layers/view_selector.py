@@ -5,6 +5,11 @@ import tensorflow as tf
 
 from keras_mvn.layers.common import Shape, Tensor, as_table, gather_rows, masked_softmax, register, require_positive
 
+EARLIER_STEPS = 2
+DISTINCT_PLACES = 16
+# Each place's score is one number, and would otherwise learn far more slowly than the scores of tokens.
+PLACE_GAIN = 10.0
+
 
 @register
 class ViewSelector(keras.layers.Layer):
@@ -17,16 +22,19 @@ class ViewSelector(keras.layers.Layer):
     Args:
         views: Number of selections.
         units: Width of the hidden layer that scores a row for one view; by default `dim`.
+        word_order: Go beyond the paper: a row's score also depends on its place and on the two rows before it, so
+            that a view can pick the word after "not".
 
     >>> tuple(ViewSelector(views=3)(tf.ones((2, 5, 4))).shape)
     (2, 3, 4)
     """
 
-    def __init__(self, views: int, units: int | None = None, **kwargs: Any) -> None:
+    def __init__(self, views: int, units: int | None = None, word_order: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         require_positive(views=views, units=1 if units is None else units)
         self.views = views
         self.units = units
+        self.word_order = word_order
 
     def build(self, rows_shape: Shape) -> None:
         dim = rows_shape[-1] or 0
@@ -34,32 +42,52 @@ class ViewSelector(keras.layers.Layer):
         # All views share one matrix product.
         self.kernel = self.add_weight(name="kernel", shape=(dim, self.views * units), initializer="lecun_uniform")
         self.query = self.add_weight(name="query", shape=(self.views, units), initializer="random_uniform")
+        if self.word_order:
+            self.context = self.add_weight(name="context", shape=(dim, EARLIER_STEPS * self.views), initializer="zeros")
+            self.places = self.add_weight(name="places", shape=(DISTINCT_PLACES, self.views), initializer="zeros")
 
     def score(self, table: Tensor) -> Tensor:
-        """Equation 3: `(rows, dim)` to `(rows, views)`."""
+        """Equation 3 for each row of a table, followed, with `word_order`, by what it adds to later rows' scores."""
         hidden = tf.tanh(tf.matmul(table, tf.cast(self.kernel, table.dtype)))
         # A block-diagonal product is quicker than broadcasting and summing, above all in the gradient.
-        blocks = tf.eye(self.views, dtype=hidden.dtype)[:, None, :] * tf.cast(self.query, table.dtype)[:, :, None]
-        return tf.matmul(hidden, tf.reshape(blocks, (-1, self.views)))
+        blocks = tf.eye(self.views, dtype=table.dtype)[:, None, :] * tf.cast(self.query, table.dtype)[:, :, None]
+        scores = tf.matmul(hidden, tf.reshape(blocks, (-1, self.views)))
+        if not self.word_order:
+            return scores
+        return tf.concat([scores, tf.matmul(table, tf.cast(self.context, table.dtype))], axis=1)
 
-    def attention(
-        self, rows: Tensor, positions: Tensor = None, extra_rows: Tensor = None, mask: Tensor = None
-    ) -> Tensor:
-        """Equation 2: the `(batch, views, steps)` weights, followed by those of any extra rows."""
-        scores = gather_rows(*self._scored(rows, positions))
+    def weigh(self, scores: Tensor, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
+        """Equation 2: each step's `score` to `(batch, views, steps)` weights, followed by those of any extra rows."""
+        mask = tf.ones(tf.shape(scores)[:2], tf.bool) if mask is None else tf.cast(mask, tf.bool)
+        if self.word_order:
+            scores = self._in_context(scores, mask)
         if extra_rows is not None:
-            scores = tf.concat([scores, gather_rows(*self._scored(extra_rows, None))], axis=1)
-            mask = None if mask is None else tf.pad(mask, [[0, 0], [0, extra_rows.shape[1]]], constant_values=True)
-        return masked_softmax(tf.transpose(scores, (0, 2, 1)), None if mask is None else mask[:, None, :])
+            table, positions = as_table(extra_rows, None)
+            scores = tf.concat([scores, gather_rows(self.score(table)[:, : self.views], positions)], axis=1)
+            mask = tf.pad(mask, [[0, 0], [0, extra_rows.shape[1]]], constant_values=True)
+        return masked_softmax(tf.transpose(scores, (0, 2, 1)), mask[:, None, :])
 
-    def _scored(self, rows: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
-        table, positions = as_table(rows, positions)
-        return self.score(table), positions
+    def _in_context(self, scores: Tensor, mask: Tensor) -> Tensor:
+        steps = tf.shape(scores)[1]
+        own, *onward = tf.split(scores * tf.cast(mask, scores.dtype)[:, :, None], EARLIER_STEPS + 1, axis=2)
+        shifted = [tf.pad(part, [[0, 0], [lag, 0], [0, 0]])[:, :steps] for lag, part in enumerate(onward, start=1)]
+        places = tf.minimum(tf.cumsum(tf.cast(mask, tf.int32), axis=1, exclusive=True), DISTINCT_PLACES - 1)
+        return tf.add_n([own, *shifted, gather_rows(PLACE_GAIN * tf.cast(self.places, scores.dtype), places)])
+
+    def select(self, rows: Tensor, scores: Tensor, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
+        """Equation 1, given each step's row and `score`."""
+        weights = self.weigh(scores, extra_rows, mask)
+        return tf.matmul(weights, rows if extra_rows is None else tf.concat([rows, extra_rows], axis=1))
+
+    def attention(self, rows: Tensor, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
+        """The weights that `call` gives to `(batch, steps, dim)` rows."""
+        table, positions = as_table(rows, None)
+        return self.weigh(gather_rows(self.score(table), positions), extra_rows, mask)
 
     def call(self, rows: Tensor, positions: Tensor = None, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
-        weights = self.attention(rows, positions, extra_rows, mask)
-        rows = rows if positions is None else gather_rows(rows, positions)
-        return tf.matmul(weights, rows if extra_rows is None else tf.concat([rows, extra_rows], axis=1))
+        table, places = as_table(rows, positions)
+        step_rows = rows if positions is None else gather_rows(table, places)
+        return self.select(step_rows, gather_rows(self.score(table), places), extra_rows, mask)
 
     def compute_output_spec(
         self, rows: Tensor, positions: Tensor = None, extra_rows: Tensor = None, mask: Tensor = None
@@ -71,4 +99,4 @@ class ViewSelector(keras.layers.Layer):
         return None
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "views": self.views, "units": self.units}
+        return {**super().get_config(), "views": self.views, "units": self.units, "word_order": self.word_order}

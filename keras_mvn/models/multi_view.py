@@ -15,18 +15,19 @@ class ViewNetwork(Network):
         settings = self.settings
         self.distinct_tokens = DistinctTokens(name="distinct_tokens")
         self.token_dropout = TokenDropout(settings.token_dropout, name="mask")
+        self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout, name="embedding_dropout")
         self.projection = keras.layers.Dense(settings.view_dim, activation="tanh", name="projection")
         self.convolutions = ConvolutionRows(name="convolutions") if settings.convolutions else None
-        self.selector = ViewSelector(settings.views, settings.selector_dim, name="selections")
+        self.selector = ViewSelector(settings.views, settings.selector_dim, settings.word_order, name="selections")
         self.chain = ViewChain(settings.links, name="views")
 
-    def token_rows(self, ids: Tensor) -> Tensor:
-        return self.projection(self.embedding(ids))
+    def token_rows(self, ids: Tensor, training: bool = False) -> Tensor:
+        return self.projection(self.embedding_dropout(self.embedding(ids), training=training))
 
     def views(self, ids: Tensor, training: bool = False) -> Tensor:
         """The `(batch, views, view_dim)` views of `(batch, steps)` ids."""
         tokens, positions = self.distinct_tokens(ids)
-        table, mask = self.token_rows(tokens), self.token_dropout(ids, training=training)
+        table, mask = self.token_rows(tokens, training), self.token_dropout(ids, training=training)
         return self.chain(self.select(table, positions, mask))
 
     def select(self, table: Tensor, positions: Tensor, mask: Tensor) -> Tensor:

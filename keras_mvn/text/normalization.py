@@ -1,6 +1,7 @@
 """What happens to a text before it is looked up in a vocabulary."""
 
 import functools
+from collections.abc import Sequence
 
 import tensorflow as tf
 import tensorflow_text as tf_text
@@ -12,12 +13,24 @@ SENTENCE_END = "[END]"
 RESERVED_TOKENS = (PADDING, UNKNOWN, SENTENCE_END, PLACEHOLDER)
 CONTINUATION = "##"
 MAX_WORD_BYTES = 200
+# Far more than real text needs. It bounds the work that a huge text can cause.
+MAX_BYTES_PER_TOKEN = 32
 
 _EMAIL_ADDRESS = r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+"
-_LONG_NUMBER = r"\d(?:[ .-]?\d){6,}"
-PRIVATE_DATA = f"{_EMAIL_ADDRESS}|{_LONG_NUMBER}"
+_LONG_NUMBER = r"\d(?:[ .-]{0,3}\d){6,}"
+_PRIVATE_DATA = f"{_EMAIL_ADDRESS}|{_LONG_NUMBER}"
 # Emoji, and scripts written without spaces. The word-piece op itself separates punctuation and Han characters.
 _STANDS_ALONE = r"[\p{So}\x{1F3FB}-\x{1F3FF}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_CLOSERS = r"""["'”’)\]」』]*"""
+# A full stop needs a space after it, unlike the other marks: 3.50 is no boundary, and Chinese has no spaces.
+_SENTENCE_MARK = rf"\.{_CLOSERS}\s|[!?。।؟]+{_CLOSERS}"
+
+
+def as_strings(texts: Sequence[str]) -> tf.Tensor:
+    try:
+        return tf.constant(texts, tf.string)
+    except ValueError:  # A lone surrogate, such as half an emoji cut from JSON, has no UTF-8 form.
+        return tf.constant([text.encode(errors="replace") for text in texts], tf.string)
 
 
 def fold(texts: tf.Tensor) -> tf.Tensor:
@@ -25,9 +38,15 @@ def fold(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(tf_text.case_fold_utf8(texts), _STANDS_ALONE, r" \0 ")
 
 
-def normalize(texts: tf.Tensor) -> tf.Tensor:
-    """Folds, and hides e-mail addresses and long numbers so that they never reach a vocabulary."""
-    return tf.strings.regex_replace(fold(texts), PRIVATE_DATA, f" {PLACEHOLDER} ")
+def normalize(texts: tf.Tensor, max_tokens: int) -> tf.Tensor:
+    """Folds the start of each text, and hides e-mail addresses and long numbers from the vocabulary."""
+    starts = tf.strings.substr(texts, 0, max_tokens * MAX_BYTES_PER_TOKEN)
+    return tf.strings.regex_replace(fold(starts), _PRIVATE_DATA, f" {PLACEHOLDER} ")
+
+
+def split_sentences(normalized: tf.Tensor) -> tf.RaggedTensor:
+    """Splits after closing punctuation and at blank lines. Single line breaks are often mere wrapping."""
+    return tf_text.regex_split(tf.strings.regex_replace(normalized, _SENTENCE_MARK, "\\0\n\n"), r"\n\s*\n\s*")
 
 
 def word_piece_op(vocabulary: list[str]) -> tf_text.FastWordpieceTokenizer:
@@ -43,8 +62,7 @@ def _word_finder() -> tf_text.FastWordpieceTokenizer:
     return word_piece_op([UNKNOWN, PLACEHOLDER])
 
 
-def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
-    """The normalised words of each text, before they are cut into pieces."""
-    normalized = normalize(texts)
+def split_words(normalized: tf.Tensor) -> tf.RaggedTensor:
+    """The words of each text, before they are cut into pieces."""
     _, starts, ends = _word_finder().tokenize_with_offsets(normalized)
     return tf_text.ByteSplitter().split_by_offsets(normalized, tf.cast(starts, tf.int32), tf.cast(ends, tf.int32))

@@ -1,39 +1,44 @@
-"""Choosing the tokens of a vocabulary from the training texts."""
+"""Choosing a vocabulary from the training texts and any pretrained tokens."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-import tensorflow as tf
+from keras_mvn.text.normalization import CONTINUATION
+from keras_mvn.text.survey import Survey, survey_texts
 
-from keras_mvn.text.normalization import CONTINUATION, RESERVED_TOKENS, split_words
-
-MAX_COUNTED_WORDS = 1_000_000
+# A word that only one text has may identify it, and teaches nothing about other texts.
+MIN_TEXTS = 2
 MAX_WORD_LENGTH = 32
+MAX_TOKENS = 52_000
+LONGEST_TEXT = 4096
 
 
-def count_words(batches: Iterable[Sequence[str]]) -> tuple[Counter[str], Counter[str]]:
-    """For each word, the texts that have it and its occurrences. Rare words are forgotten to bound memory."""
-    texts_with: Counter[str] = Counter()
-    occurrences: Counter[str] = Counter()
-    for texts in batches:
-        words = split_words(tf.constant(texts, tf.string))
-        distinct, word_ids, counts = (part.numpy() for part in tf.unique_with_counts(words.values))
-        pairs = np.unique(words.value_rowids().numpy() * len(distinct) + word_ids)
-        names = [word.decode(errors="replace") for word in distinct]
-        texts_with.update(dict(zip(names, np.bincount(pairs % max(len(distinct), 1)).tolist(), strict=True)))
-        occurrences.update(dict(zip(names, counts.tolist(), strict=True)))
-    return texts_with, occurrences
+def common_words(survey: Survey, min_count: int = 1) -> list[str]:
+    """The words that may enter a vocabulary, commonest first."""
+    words = [
+        word
+        for word, texts in survey.texts_with.items()
+        if texts >= MIN_TEXTS and survey.occurrences[word] >= min_count and len(word) <= MAX_WORD_LENGTH
+    ]
+    return sorted(words, key=lambda word: (-survey.texts_with[word], word))
 
 
-def learn_vocabulary(texts_with, base=(), min_texts=2, max_new_words=20_000, suffixes=0):
-    vocabulary = dict.fromkeys([*RESERVED_TOKENS, *base])
-    for character in sorted({character for word in texts_with for character in word}):
-        vocabulary[character] = None
-    for character in sorted({character for word in texts_with for character in word[1:]}):
-        vocabulary[CONTINUATION + character] = None
-    new = [w for w, n in texts_with.most_common() if n >= min_texts and w not in vocabulary and len(w) <= MAX_WORD_LENGTH]
-    vocabulary.update(dict.fromkeys(new[:max_new_words]))
-    if suffixes:
-        vocabulary.update(dict.fromkeys(["##"+w for w in new[:max_new_words] if 4<=len(w)<=12][:suffixes]))
-    return list(vocabulary)
+def choose_vocabulary(
+    survey: Survey, pretrained: Iterable[str] = (), pieces: bool = True, min_count: int = 1
+) -> list[str]:
+    """With `pieces`, every character of the texts is a token too, so that any of their words can be spelled."""
+    if pieces:
+        first = sorted({character for word in survey.texts_with for character in word})
+        later = sorted({character for word in survey.texts_with for character in word[1:]})
+        tokens = [*first, *(CONTINUATION + character for character in later), *pretrained]
+    else:
+        tokens = [token for token in pretrained if not token.startswith(CONTINUATION)]
+    return list(dict.fromkeys([*tokens, *common_words(survey, min_count)]))[:MAX_TOKENS]
+
+
+def learn_vocabulary(texts: Sequence[str], pieces: bool = True, min_count: int = 1) -> list[str]:
+    """A vocabulary for `Tokenizer`: the words of at least two texts and, with `pieces`, all characters.
+
+    >>> learn_vocabulary(["late parcel", "Late refund"], pieces=False)
+    ['late']
+    """
+    return choose_vocabulary(survey_texts([list(texts)], LONGEST_TEXT), pieces=pieces, min_count=min_count)

@@ -1,7 +1,6 @@
-"""Optimisers that update only the embedding rows a batch touched. Keras's own sweep the whole table each step.
+"""Optimisers that update only the embedding rows a batch touched. Keras's own sweep the whole table each step."""
 
-The running averages of untouched rows stand still. All else is as in the Keras class that each one extends.
-"""
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -9,75 +8,98 @@ import tensorflow as tf
 from keras_mvn.layers.common import Tensor, register
 
 
-def _merge_rows(gradient: tf.IndexedSlices) -> tuple[Tensor, Tensor]:
-    """Sums the gradients of a row that is named twice, as it is when several replicas saw the same token."""
-    rows, places = tf.unique(gradient.indices)
-    return tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows)), rows
+class _SparseOptimizer(keras.optimizers.Optimizer):
+    """The running averages of untouched rows stand still. All else is as in the Keras class of the same name.
 
+    Args:
+        embedding_rate: Multiplies the learning rate of embedding rows.
+    """
 
-@register
-class SparseAdam(keras.optimizers.Adam):
+    unsupported: tuple[str, ...] = ()
+
+    def __init__(self, *args: Any, embedding_rate: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for option in self.unsupported:
+            if getattr(self, option):
+                raise ValueError(f"{type(self).__name__} does not support `{option}`. Use the Keras optimiser.")
+        self.embedding_rate = embedding_rate
+
     def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
-        if self.amsgrad:
-            raise ValueError("SparseAdam does not support `amsgrad`.")
-        index = self._get_variable_index(variable)
-        mean, square = self._momentums[index].value, self._velocities[index].value
-        step = tf.cast(self.iterations + 1, variable.dtype)
-        rate, power_1, power_2 = tf.cast(learning_rate, variable.dtype), self.beta_1**step, self.beta_2**step
+        rate = tf.cast(learning_rate, variable.dtype)
         if not isinstance(gradient, tf.IndexedSlices):
-            tf.raw_ops.ResourceApplyAdam(
-                var=variable.handle,
-                m=mean.handle,
-                v=square.handle,
-                beta1_power=power_1,
-                beta2_power=power_2,
-                lr=rate,
-                beta1=self.beta_1,
-                beta2=self.beta_2,
-                epsilon=self.epsilon,
-                grad=gradient,
-            )
+            self.update_all(gradient, variable, rate)
             return
-        values, rows = _merge_rows(gradient)
-        means = self.beta_1 * tf.gather(mean, rows) + (1 - self.beta_1) * values
-        squares = self.beta_2 * tf.gather(square, rows) + (1 - self.beta_2) * tf.square(values)
+        # A row is named twice when several replicas saw the same token.
+        rows, places = tf.unique(gradient.indices)
+        merged = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+        self.update_rows(merged, rows, variable, rate * self.embedding_rate)
+
+    def update_all(self, gradient: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        super().update_step(gradient, variable, rate)
+
+    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        raise NotImplementedError
+
+    def average_rows(self, slots: Any, variable: tf.Variable, rows: Tensor, values: Tensor, decay: float) -> Tensor:
+        """Moves some rows of a running average towards `values`, and returns them."""
+        slot = slots[self._get_variable_index(variable)]
+        averages = decay * tf.gather(slot.value, rows) + (1 - decay) * values
+        self.assign(slot, tf.IndexedSlices(averages, rows))
+        return averages
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "embedding_rate": self.embedding_rate}
+
+
+@register
+class SparseAdam(_SparseOptimizer, keras.optimizers.Adam):
+    unsupported = ("amsgrad",)
+
+    def _powers(self, dtype: tf.DType) -> tuple[Tensor, Tensor]:
+        step = tf.cast(self.iterations + 1, dtype)
+        return self.beta_1**step, self.beta_2**step
+
+    def update_all(self, gradient: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        # One fused kernel in place of Keras's dozen passes over the weights.
+        index, (power_1, power_2) = self._get_variable_index(variable), self._powers(variable.dtype)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].value.handle,
+            v=self._velocities[index].value.handle,
+            beta1_power=power_1,
+            beta2_power=power_2,
+            lr=rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        power_1, power_2 = self._powers(variable.dtype)
+        means = self.average_rows(self._momentums, variable, rows, gradient, self.beta_1)
+        squares = self.average_rows(self._velocities, variable, rows, tf.square(gradient), self.beta_2)
         change = means * (rate * tf.sqrt(1 - power_2) / (1 - power_1)) / (tf.sqrt(squares) + self.epsilon)
-        self.assign(mean, tf.IndexedSlices(means, rows))
-        self.assign(square, tf.IndexedSlices(squares, rows))
         self.assign_sub(variable, tf.IndexedSlices(change, rows))
 
 
 @register
-class SparseRMSprop(keras.optimizers.RMSprop):
-    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
-        if self.centered or self.momentum or not isinstance(gradient, tf.IndexedSlices):
-            super().update_step(tf.convert_to_tensor(gradient), variable, learning_rate)
-            return
-        square = self._velocities[self._get_variable_index(variable)].value
-        values, rows = _merge_rows(gradient)
-        squares = self.rho * tf.gather(square, rows) + (1 - self.rho) * tf.square(values)
-        change = tf.cast(learning_rate, variable.dtype) * values * tf.math.rsqrt(squares + self.epsilon)
-        self.assign(square, tf.IndexedSlices(squares, rows))
-        self.assign_sub(variable, tf.IndexedSlices(change, rows))
+class SparseRMSprop(_SparseOptimizer, keras.optimizers.RMSprop):
+    unsupported = ("centered", "momentum")
+
+    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        squares = self.average_rows(self._velocities, variable, rows, tf.square(gradient), self.rho)
+        self.assign_sub(variable, tf.IndexedSlices(rate * gradient * tf.math.rsqrt(squares + self.epsilon), rows))
 
 
 @register
-class SparseAdadelta(keras.optimizers.Adadelta):
-    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
-        index = self._get_variable_index(variable)
-        arguments = {
-            "var": variable.handle,
-            "accum": self._accumulated_grads[index].value.handle,
-            "accum_update": self._accumulated_delta_vars[index].value.handle,
-            "lr": tf.cast(learning_rate, variable.dtype),
-            "rho": self.rho,
-            "epsilon": self.epsilon,
-        }
-        if isinstance(gradient, tf.IndexedSlices):
-            values, rows = _merge_rows(gradient)
-            tf.raw_ops.ResourceSparseApplyAdadelta(**arguments, grad=values, indices=rows)
-        else:
-            tf.raw_ops.ResourceApplyAdadelta(**arguments, grad=gradient)
+class SparseAdadelta(_SparseOptimizer, keras.optimizers.Adadelta):
+    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        squares = self.average_rows(self._accumulated_grads, variable, rows, tf.square(gradient), self.rho)
+        earlier = tf.gather(self._accumulated_delta_vars[self._get_variable_index(variable)].value, rows)
+        change = gradient * tf.sqrt(earlier + self.epsilon) * tf.math.rsqrt(squares + self.epsilon)
+        self.average_rows(self._accumulated_delta_vars, variable, rows, tf.square(change), self.rho)
+        self.assign_sub(variable, tf.IndexedSlices(rate * change, rows))
 
 
 OPTIMIZERS = {"adam": SparseAdam, "rmsprop": SparseRMSprop, "adadelta": SparseAdadelta}

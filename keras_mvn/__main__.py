@@ -1,0 +1,3 @@
+from keras_mvn.cli import main
+
+main()

@@ -1,0 +1,154 @@
+"""The `keras-mvn` command. Each one checks its input, and only then loads TensorFlow and calls the Python API."""
+
+import dataclasses
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from keras_mvn import console, storage
+from keras_mvn.config import Architecture, Settings, make_settings, parse_assignment, read_settings_file
+from keras_mvn.data import ReadOptions, check_prediction_input, read_examples
+from keras_mvn.data.labels import check_several_classes
+from keras_mvn.errors import InputError
+
+if TYPE_CHECKING:
+    from keras_mvn.classifier import TextClassifier
+
+app = typer.Typer(
+    help="Turn a file of labelled texts into a fast, accurate classifier.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A .keras file written by `train`.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder of classes, or - for standard input.")]
+TextColumns = Annotated[
+    list[str] | None, Option("--text-column", help="By name or 1-based position. Repeat it to join several.")
+]
+LabelColumn = Annotated[str | None, Option(help="By name or 1-based position.")]
+Sheet = Annotated[str | None, Option(help="A workbook's sheet, by name or 1-based position.")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as utf-8 or cp1252.")]
+Separator = Annotated[str | None, Option(help="One character, `tab`, or `none` for one text a line.")]
+
+
+def _setting(name: str) -> Any:
+    return Option(help=Settings.model_fields[name].description)
+
+
+def _read_options(context: typer.Context) -> ReadOptions:
+    given = {field.name: context.params[field.name] for field in dataclasses.fields(ReadOptions)}
+    return ReadOptions(**{**given, "text_columns": tuple(given["text_columns"] or ())})
+
+
+def _classifier() -> "type[TextClassifier]":
+    console.load_tensorflow_quietly()
+    from keras_mvn.classifier import TextClassifier
+
+    return TextClassifier
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", help="The .keras file to write.")],
+    model: Annotated[Architecture | None, _setting("model")] = None,
+    validation: Annotated[str | None, Option(help="Labelled data to use instead of a held-out share.")] = None,
+    vectors: Annotated[str | None, _setting("vectors")] = None,
+    epochs: Annotated[int | None, _setting("epochs")] = None,
+    seed: Annotated[int | None, _setting("seed")] = None,
+    config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Overrides --config; repeatable.")
+    ] = None,
+    text_columns: TextColumns = None,
+    label_column: LabelColumn = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+) -> None:
+    """Train a classifier on labelled texts."""
+    settings = read_settings_file(config) if config else {}
+    for assignment in assignments or ():
+        settings |= parse_assignment(assignment)
+    flags = {"model": model, "vectors": vectors, "epochs": epochs, "seed": seed}
+    settings |= {name: value for name, value in flags.items() if value is not None}
+    make_settings(settings)
+    storage.check_model_path(output, (data, validation, config))
+    options = _read_options(context)
+    examples = read_examples(data, options)
+    check_several_classes(examples.classes)
+    held_out = validation and read_examples(
+        validation, options, remembered_text_columns=examples.text_columns, known_classes=examples.classes
+    )
+
+    classifier = _classifier()(**settings).fit(examples, validation=held_out or None)
+    classifier.save(output)
+    print(f"{classifier.report_}\nSaved {output}.")
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    model: Model,
+    data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The file to write. Without it, CSV goes to standard output.")
+    ] = None,
+    top_k: Annotated[int, Option(min=1, help="How many labels to give for each row.")] = 1,
+    text_columns: TextColumns = None,
+    label_column: LabelColumn = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+) -> None:
+    """Write each row of DATA with its prediction and confidence."""
+    output, options = None if output == Path("-") else output, _read_options(context)
+    remembered = storage.read_description(model).text_columns
+    table = check_prediction_input(data, output, options, remembered_text_columns=remembered)
+    _classifier().load(model).predict_file(table, output, options, top_k)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    model: Model,
+    data: Data,
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    text_columns: TextColumns = None,
+    label_column: LabelColumn = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+) -> None:
+    """Score a model on labelled texts."""
+    description = storage.read_description(model)
+    examples = read_examples(
+        data, _read_options(context), remembered_text_columns=description.text_columns, known_classes=description.classes
+    )
+    evaluation = _classifier().load(model).evaluate(examples)
+    if as_json:
+        print(json.dumps(dataclasses.asdict(evaluation), ensure_ascii=False))
+    else:
+        console.print_evaluation(evaluation)
+
+
+def main() -> None:
+    console.show_messages()
+    # Unwinding, unlike the default action, removes half-written outputs.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"Error: {error}")

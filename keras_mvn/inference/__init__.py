@@ -1,0 +1,1 @@
+"""The one prediction graph, behind both `predict` and the export."""

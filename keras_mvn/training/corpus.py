@@ -1,0 +1,56 @@
+"""Examples tokenised once, kept on disk, and read back as batches in any order."""
+
+import tempfile
+from collections.abc import Iterator
+
+import numpy as np
+
+from keras_mvn.data import Examples
+from keras_mvn.data.atomic import full_disk_reported
+from keras_mvn.text import Tokenizer
+from keras_mvn.text.survey import string_batches
+
+# Texts are sorted by length within this many batches. A larger pool would pad less, but mix the texts less too.
+BATCHES_PER_POOL = 12
+TOKENS_PER_SCORING_BATCH = 8192
+
+
+class Corpus:
+    """Holds a few numbers for each row in memory. The ids are in a file that disappears with the process."""
+
+    def __init__(self, tokenizer: Tokenizer, *sources: Examples) -> None:
+        lengths, cut = [], []
+        self.uses_token = np.zeros(tokenizer.vocabulary_size, bool)
+        with full_disk_reported(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
+            for texts in string_batches(chunk.texts for source in sources for chunk in source.chunks()):
+                ids, was_cut = tokenizer.tokenize(texts)
+                values = ids.values.numpy()
+                self.uses_token[values] = True
+                file.write(values.tobytes())
+                lengths.append(ids.row_lengths().numpy())
+                cut.append(was_cut.numpy())
+            file.write(bytes(4))  # Padding is read from here.
+            file.flush()
+            self._ids = np.asarray(np.memmap(file, np.int32, "r"))
+        self.lengths = np.concatenate(lengths)
+        self.cut = np.concatenate(cut)
+        self._starts = np.cumsum(self.lengths) - self.lengths
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        lengths = self.lengths[rows, None]
+        steps = np.arange(lengths.max(initial=1))
+        return self._ids[np.where(steps < lengths, self._starts[rows, None] + steps, -1)]
+
+    def shuffled_batches(self, rows: np.ndarray, size: int, random: np.random.Generator) -> list[np.ndarray]:
+        """All `rows` in random batches of similar length, wherever they were in the file."""
+        rows = random.permutation(rows)
+        rows = rows[np.lexsort((self.lengths[rows], np.arange(len(rows)) // (size * BATCHES_PER_POOL)))]
+        return [rows[start : start + size] for start in random.permutation(np.arange(0, len(rows), size))]
+
+    def scoring_batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Positions in `rows` with their padded ids, grouped so that little is padding."""
+        order = np.argsort(-self.lengths[rows], kind="stable")
+        while len(order):
+            size = max(TOKENS_PER_SCORING_BATCH // max(self.lengths[rows[order[0]]], 8), 1)
+            yield order[:size], self.padded(rows[order[:size]])
+            order = order[size:]

@@ -1,0 +1,128 @@
+"""From examples to all that training needs: a tokeniser, starting vectors, token ids and a validation split."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from keras_mvn.config import Settings
+from keras_mvn.data import Examples
+from keras_mvn.data.labels import class_positions
+from keras_mvn.data.splits import hold_out
+from keras_mvn.errors import InputError
+from keras_mvn.models import NETWORKS, check_memory
+from keras_mvn.text import Tokenizer
+from keras_mvn.text.survey import Survey, survey_texts, word_batches
+from keras_mvn.text.vector_sources import locate, word2vec_entries
+from keras_mvn.text.vectors import Vectors, collect_vectors, read_vectors, starting_table
+from keras_mvn.text.vocabulary import LONGEST_TEXT, choose_vocabulary, common_words
+from keras_mvn.training.corpus import Corpus
+
+logger = logging.getLogger(__name__)
+
+SHORTEST_LIMIT = 256
+TOKENS_PER_WORD = 1.25
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Rows are numbered through the training examples and on through any validation examples."""
+
+    tokenizer: Tokenizer
+    vectors: np.ndarray
+    corpus: Corpus
+    labels: np.ndarray
+    weights: np.ndarray
+    num_classes: int
+    training_rows: np.ndarray
+    validation_rows: np.ndarray
+
+
+def prepare(examples: Examples, validation: Examples | None, settings: Settings) -> tuple[TrainingData, Settings]:
+    """Also returns `settings` with those that depend on the texts filled in."""
+    labels, weights = _labels_and_weights(examples, examples.classes)
+    class_weights = _class_weights(settings.class_weight, examples.classes, np.bincount(labels, weights))
+    weights = weights * class_weights[labels]
+    survey = survey_texts(_texts(examples), settings.max_tokens or LONGEST_TEXT, settings.seed)
+    usable = (weights > 0) & (survey.word_counts > 0)
+    if len(np.unique(labels[usable])) < 2:
+        raise InputError("Fewer than two classes have a text that is not blank and has a weight above zero.")
+    rows = np.flatnonzero(usable)
+    settings = _fit_to_texts(settings, survey.word_counts[rows])
+    check_memory(settings, len(examples.classes), np.quantile(survey.word_counts, 0.95) * TOKENS_PER_WORD)
+
+    if validation is None:
+        held = hold_out(survey.fingerprints[rows], labels[rows], settings.validation_share)
+        rows, validation_rows = rows[~held], rows[held]
+    else:
+        more_labels, more_weights = _labels_and_weights(validation, examples.classes)
+        validation_rows = len(labels) + np.flatnonzero(_learnable(more_labels))
+        labels = np.concatenate([labels, more_labels])
+        weights = np.concatenate([weights, more_weights * class_weights[more_labels]])
+
+    vectors = _pretrained_vectors(examples, survey, settings)
+    pretrained = () if vectors is None else vectors.tokens
+    vocabulary = choose_vocabulary(survey, pretrained, settings.tokens == "pieces", settings.min_count)
+    tokenizer = Tokenizer(vocabulary, settings.max_tokens or LONGEST_TEXT, NETWORKS[settings.model].reads_sentences)
+    table = starting_table(tokenizer.get_vocabulary(), vectors, settings.embedding_dim, settings.seed)
+    corpus = Corpus(tokenizer, examples, *([] if validation is None else [validation]))
+    weights = (weights / weights[rows].mean()).astype(np.float32)
+    data = TrainingData(tokenizer, table, corpus, labels, weights, len(examples.classes), rows, validation_rows)
+    return data, settings.model_copy(update={"embedding_dim": table.shape[1]})
+
+
+def _texts(examples: Examples) -> Iterator[list[str]]:
+    return (list(chunk.texts) for chunk in examples.chunks())
+
+
+def _labels_and_weights(examples: Examples, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Labels as positions in `classes`, or -1."""
+    labels, weights = zip(*((chunk.labels, chunk.weights) for chunk in examples.chunks()), strict=True)
+    return class_positions(examples.classes, classes)[np.concatenate(labels)], np.concatenate(weights)
+
+
+def _learnable(validation_labels: np.ndarray) -> np.ndarray:
+    known = validation_labels >= 0
+    if not known.any():
+        raise InputError("No label of the validation data occurs in the training data. Check its label column.")
+    if not known.all():
+        logger.warning("Left out %d validation rows whose labels the training data lacks.", (~known).sum())
+    return known
+
+
+def _class_weights(setting: str | dict | None, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    if setting == "balanced":
+        return 1 / np.where(sizes > 0, sizes, 1)
+    weights = np.ones(len(classes))
+    if isinstance(setting, dict):
+        for (label, weight), position in zip(setting.items(), class_positions(list(setting), classes), strict=True):
+            if position < 0:
+                raise InputError(f"`class_weight` names {label!r}, which is not a label of the training data.")
+            weights[position] = weight
+    return weights
+
+
+def _fit_to_texts(settings: Settings, word_counts: np.ndarray) -> Settings:
+    usual = max(np.quantile(word_counts, 0.95) * TOKENS_PER_WORD, SHORTEST_LIMIT)
+    largest_batch = 32 if NETWORKS[settings.model].reads_sentences else 64
+    chosen = {
+        "max_tokens": settings.max_tokens or min(2 ** int(np.ceil(np.log2(usual))), LONGEST_TEXT),
+        "batch_size": settings.batch_size or int(np.clip(len(word_counts) // 16, 8, largest_batch)),
+    }
+    return settings.model_copy(update=chosen)
+
+
+def _pretrained_vectors(examples: Examples, survey: Survey, settings: Settings) -> Vectors | None:
+    if settings.vectors.lower() == "none":
+        return None
+    counts = {word: survey.occurrences[word] for word in common_words(survey, settings.min_count)}
+    if settings.vectors != "word2vec":
+        return read_vectors(locate(settings.vectors), counts, settings.embedding_dim)
+
+    def read_words() -> Iterator[list[str]]:
+        for words in word_batches(_texts(examples), settings.max_tokens or LONGEST_TEXT):
+            yield from ([word.decode(errors="replace") for word in text] for text in words.to_list())
+
+    entries = word2vec_entries(read_words, counts, settings.embedding_dim, settings.seed)
+    return collect_vectors(entries, counts, settings.embedding_dim)
