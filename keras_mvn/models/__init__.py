@@ -1,9 +1,39 @@
 """Functional Keras models from token ids to class probabilities, each with its own `train_step`."""
 
 from keras_mvn.config import Architecture
+from keras_mvn.models.adversarial_multi_view import AdversarialMultiViewNetwork
+from keras_mvn.models.convolutional import ConvolutionalNetwork
+from keras_mvn.models.hierarchical import (
+    AdversarialMultiBinaryNetwork,
+    HierarchicalAttentionNetwork,
+    MultiBinaryNetwork,
+    SentenceNetwork,
+)
+from keras_mvn.models.memory import check_memory
+from keras_mvn.models.multi_binary import MultiBinaryObjective
 from keras_mvn.models.multi_view import MultiViewNetwork, ViewNetwork
 from keras_mvn.models.network import Network
 
-NETWORKS: dict[Architecture, type[Network]] = {"mvn": MultiViewNetwork}
+NETWORKS: dict[Architecture, type[Network]] = {
+    "mvn": MultiViewNetwork,
+    "amvn": AdversarialMultiViewNetwork,
+    "amb": AdversarialMultiBinaryNetwork,
+    "mb": MultiBinaryNetwork,
+    "han": HierarchicalAttentionNetwork,
+    "cnn": ConvolutionalNetwork,
+}
 
-__all__ = ["NETWORKS", "MultiViewNetwork", "Network", "ViewNetwork"]
+__all__ = [
+    "NETWORKS",
+    "AdversarialMultiBinaryNetwork",
+    "AdversarialMultiViewNetwork",
+    "ConvolutionalNetwork",
+    "HierarchicalAttentionNetwork",
+    "MultiBinaryNetwork",
+    "MultiBinaryObjective",
+    "MultiViewNetwork",
+    "Network",
+    "SentenceNetwork",
+    "ViewNetwork",
+    "check_memory",
+]

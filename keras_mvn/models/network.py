@@ -11,10 +11,14 @@ from keras_mvn.layers.common import Tensor, require_positive
 
 
 class Term(NamedTuple):
-    """A value for each example, logged under its own name. A `weight` of 0 leaves it out of the loss."""
+    """A value for each example, logged under its own name. A `weight` of 0 leaves it out of the loss.
+
+    With `counted`, 1 or 0 for each example, the log shows the weighted mean over the counted examples alone.
+    """
 
     values: Tensor
     weight: float
+    counted: Tensor | None = None
 
 
 class Network(keras.Model):
@@ -48,6 +52,10 @@ class Network(keras.Model):
         """Connects the layers. Runs on symbolic tensors to define the model, and on real ones to predict."""
         raise NotImplementedError
 
+    def unread(self, ids: Tensor) -> Tensor:
+        """For each text, whether the network leaves some of its tokens unread."""
+        return tf.zeros(tf.shape(ids)[:1], tf.bool)
+
     def loss_terms(self, ids: Tensor, labels: Tensor, training: bool) -> tuple[Tensor, dict[str, Term]]:
         """The probabilities, and the terms whose weighted sum is each example's loss."""
         probabilities = self(ids, training=training)
@@ -79,7 +87,11 @@ class Network(keras.Model):
 
         self._loss_tracker.update_state(losses + penalty)
         for name, tracker in self.trackers.items():
-            tracker.update_state(values[name])
+            term = terms[name]
+            if term.counted is None:
+                tracker.update_state(values[name])
+            else:
+                tracker.update_state(term.values, sample_weight=term.counted * weights)
         if self._compile_metrics is not None:
             self._compile_metrics.update_state(labels, probabilities, sample_weight)
 
