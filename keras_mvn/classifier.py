@@ -1,7 +1,7 @@
 """The scikit-learn estimator. TensorFlow loads only once the input has passed its checks."""
 
-import logging
 import inspect
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -101,7 +101,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             return self.classes_[np.concatenate([part.argmax(axis=1) for part in probabilities(as_texts(texts))])]
 
     def predict_file(
-        self, source: str | Path | Table, output: str | Path | None = None, options: ReadOptions | None = None, top_k: int = 1
+        self,
+        source: str | Path | Table,
+        output: str | Path | None = None,
+        options: ReadOptions | None = None,
+        top_k: int = 1,
     ) -> int:
         """Streams each row of a file, with `prediction` and `confidence` added, to `output` or standard output.
 
@@ -112,7 +116,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         with self._reporting_cuts() as probabilities:
 
             def new_columns(texts: list[str]) -> dict[str, np.ndarray]:
-                ranks, confidences = map(np.concatenate, zip(*(_top(p, top_k) for p in probabilities(texts)), strict=True))
+                ranks, confidences = map(
+                    np.concatenate, zip(*(_top(p, top_k) for p in probabilities(texts)), strict=True)
+                )
                 columns = {}
                 for rank in range(ranks.shape[1]):
                     suffix = f"_{rank + 1}" if rank else ""
@@ -171,7 +177,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         model, description = storage.load_model(path)
-        return cls(**description.settings)._adopt(model, description.classes, description.text_columns, description.report)
+        return cls(**description.settings)._adopt(
+            model, description.classes, description.text_columns, description.report
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         # A traced graph cannot be copied to another process; it is traced again there.

@@ -135,7 +135,10 @@ def evaluate(
     """Score a model on labelled texts."""
     description = storage.read_description(model)
     examples = read_examples(
-        data, _read_options(context), remembered_text_columns=description.text_columns, known_classes=description.classes
+        data,
+        _read_options(context),
+        remembered_text_columns=description.text_columns,
+        known_classes=description.classes,
     )
     evaluation = _classifier().load(model).evaluate(examples)
     if as_json:

@@ -39,14 +39,14 @@ class Settings(BaseModel):
 
     # Views
     views: int = Field(default=4, ge=1, description="Number of views.")
-    view_dim: int = Field(default=96, ge=1, description="Width of each view.")
+    view_dim: int = Field(default=64, ge=1, description="Width of each view.")
     selector_dim: int = Field(default=32, ge=1, description="Width of the hidden layer that scores tokens for a view.")
     links: Links = Field(default="all", description="Which earlier views each view builds on.")
     convolutions: bool = Field(default=False, description="Add four max-pooled convolution rows.")
     word_order: bool = Field(
         default=True, description="Let a view weigh a token by its place and the two before it, unlike the paper's."
     )
-    hidden_dim: int = Field(default=192, ge=1, description="Width of the classifier's hidden layer.")
+    hidden_dim: int = Field(default=128, ge=1, description="Width of the classifier's hidden layer.")
 
     # Multi-binary models
     max_sentences: int = Field(default=20, ge=1, description="Sentences read from each text.")

@@ -1,27 +1,64 @@
 """A view network with everything that depends only on the token worked out in advance."""
 
+import numpy as np
 import tensorflow as tf
 
 from keras_mvn.layers.common import Tensor
-from keras_mvn.models import ViewNetwork
+from keras_mvn.models import Network, ViewNetwork
 
 FOLDED_AT_ONCE = 8192
+# Within this bound, exponentials and their sums stay inside float32, so the softmax needs no maximum.
+LARGEST_SCORE = 75.0
 
 
 class FoldedViews:
-    """A text then costs two look-ups for each token, a softmax, a weighted sum and the layers above the views."""
+    """A token then costs a few look-ups, one exponential and its share of one matrix product.
+
+    Expects padding at the end of each text, as the tokeniser gives it.
+    """
 
     def __init__(self, network: ViewNetwork) -> None:
-        self._network = network
+        self._network, selector = network, network.selector
         ids = tf.range(network.vocabulary_size)
-        rows = [network.token_rows(ids[start : start + FOLDED_AT_ONCE]) for start in range(0, len(ids), FOLDED_AT_ONCE)]
-        self.rows = tf.Variable(tf.concat(rows, axis=0), trainable=False)
-        self.scores = tf.Variable(tf.concat([network.selector.score(part) for part in rows], axis=0), trainable=False)
+        parts = [
+            network.token_rows(ids[start : start + FOLDED_AT_ONCE]) for start in range(0, len(ids), FOLDED_AT_ONCE)
+        ]
+        # A last column of ones makes the weighted sum carry the softmax's denominator. Padding adds nothing to either.
+        rows = np.pad(np.concatenate(parts), ((0, 0), (0, 1)), constant_values=1)
+        scores = np.concatenate([selector.score(part) for part in parts])
+        rows[0] = scores[0] = 0
+        by_lag = np.split(scores, scores.shape[1] // selector.views, axis=1)
+        self._places = selector.place_scores().numpy() if selector.word_order else np.zeros_like(by_lag[0][:1])
+
+        bound = sum(np.abs(table).max(axis=0) for table in (*by_lag, self._places))
+        if network.convolutions is not None:
+            bound = np.maximum(bound, np.abs(selector.query).sum(axis=1))
+        self.is_exact = bool(bound.max() <= LARGEST_SCORE)
+        self.rows = tf.Variable(rows, trainable=False)
+        self.scores = [tf.Variable(table, trainable=False) for table in by_lag]
 
     def logits(self, ids: Tensor) -> Tensor:
-        network, mask, extra_rows = self._network, tf.not_equal(ids, 0), None
+        network, steps = self._network, tf.shape(ids)[1]
+        lagged = [ids, *(tf.pad(ids, [[0, 0], [lag, 0]])[:, :steps] for lag in range(1, len(self.scores)))]
+        scores = tf.add_n([tf.gather(table, part) for table, part in zip(self.scores, lagged, strict=True)])
+        places = tf.gather(self._places, tf.minimum(tf.range(steps), len(self._places) - 1))
+        sums = tf.matmul(tf.exp(scores + places), tf.gather(self.rows, ids), transpose_a=True)
         if network.convolutions is not None:
-            tokens, positions = network.distinct_tokens(ids)
-            extra_rows = network.convolutions(tf.gather(self.rows, tokens), positions, mask=mask)
-        selections = network.selector.select(tf.gather(self.rows, ids), tf.gather(self.scores, ids), extra_rows, mask)
+            sums += self._convolution_sums(ids)
+        selections = sums[:, :, :-1] * tf.math.reciprocal_no_nan(sums[:, :, -1:])
         return network.classify(network.chain(selections))
+
+    def _convolution_sums(self, ids: Tensor) -> Tensor:
+        network = self._network
+        assert network.convolutions is not None
+        tokens, positions = network.distinct_tokens(ids)
+        rows = network.convolutions(tf.gather(self.rows, tokens)[:, :-1], positions, mask=tf.not_equal(ids, 0))
+        with_ones = tf.pad(rows, [[0, 0], [0, 0], [0, 1]], constant_values=1)
+        return tf.matmul(tf.exp(network.selector.extra_scores(rows)), with_ones, transpose_a=True)
+
+
+def fold(network: Network) -> FoldedViews | Network:
+    """The quickest thing with the network's `logits`."""
+    if isinstance(network, ViewNetwork) and (folded := FoldedViews(network)).is_exact:
+        return folded
+    return network

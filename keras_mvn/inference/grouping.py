@@ -1,34 +1,77 @@
-"""Running a function of padded texts on groups of similar length, inside the graph."""
+"""Splitting a batch into groups inside the graph, so that the export is as quick and as frugal as Python.
+
+Most of the ops involved use one thread, so groups run side by side.
+"""
 
 from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
 from keras_mvn.layers.common import Tensor
+from keras_mvn.text import Tokenizer
 
-# A group's tokens stay in the processor's cache, and a long text never pads a large batch.
-BYTES_PER_GROUP = 96_000
-# What a text costs apart from its tokens, in bytes of text.
-BYTES_PER_TEXT = 64
-# Tokenising uses one thread, so groups run side by side.
 PARALLEL_GROUPS = 8
+BYTES_PER_GROUP = 50_000
+# A group's work stays in the processor's cache, and a long text never pads a large batch.
+TOKENS_PER_GROUP = 10_000
+# What a text costs apart from its tokens, in tokens.
+TOKENS_PER_TEXT = 16
 
 
-def map_by_length(
-    function: Callable[[Tensor], Sequence[Tensor]], texts: Tensor, specs: Sequence[tf.TensorSpec], longest: int
+def _map_groups(
+    function: Callable[[Tensor, Tensor], Sequence[Tensor]],
+    count: Tensor,
+    size_from: Callable[[Tensor], Tensor],
+    specs: Sequence[tf.TensorSpec],
 ) -> list[Tensor]:
-    """`function`'s outputs for all `texts`, in their order. No text counts as more than `longest` bytes."""
-    count = tf.size(texts)
-    costs, order = tf.math.top_k(tf.minimum(tf.strings.length(texts), longest) + BYTES_PER_TEXT, count)
+    """Joins the outputs of `function(start, end)` over consecutive groups of `count` items."""
 
     def run_group(start: Tensor, group: Tensor, results: list[tf.TensorArray]) -> tuple[Tensor, Tensor, list]:
-        end = tf.minimum(start + tf.maximum(BYTES_PER_GROUP // costs[start], 1), count)
-        outputs = function(tf.gather(texts, order[start:end]))
-        return end, group + 1, [result.write(group, output) for result, output in zip(results, outputs, strict=True)]
+        end = tf.minimum(start + tf.maximum(size_from(start), 1), count)
+        outputs = zip(results, function(start, end), strict=True)
+        return end, group + 1, [result.write(group, output) for result, output in outputs]
 
     empty = [tf.TensorArray(s.dtype, 0, dynamic_size=True, element_shape=s.shape, infer_shape=False) for s in specs]
     *_, results = tf.while_loop(
         lambda start, *_: start < count, run_group, (0, 0, empty), parallel_iterations=PARALLEL_GROUPS
     )
+    return [result.concat() for result in results]
+
+
+def tokenize_in_groups(tokenizer: Tokenizer, texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """All texts' ids end to end, how many each text has, and whether it was cut."""
+
+    def tokenize(start: Tensor, end: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        ids, cut = tokenizer.tokenize_uncut(texts[start:end])
+        return ids.values, tf.cast(ids.row_lengths(), tf.int32), cut
+
+    count, total_bytes = tf.size(texts), tf.reduce_sum(tf.cast(tf.strings.length(texts), tf.int64))
+    size = count // tf.cast(total_bytes // BYTES_PER_GROUP + 1, tf.int32) + 1
+    specs = [tf.TensorSpec([None], dtype) for dtype in (tf.int32, tf.int32, tf.bool)]
+    ids, lengths, cut = _map_groups(tokenize, count, lambda _: size, specs)
+    return ids, lengths, cut
+
+
+def map_by_length(
+    function: Callable[[Tensor], Sequence[Tensor]],
+    ids: Tensor,
+    lengths: Tensor,
+    max_tokens: int,
+    specs: Sequence[tf.TensorSpec],
+) -> list[Tensor]:
+    """`function`'s outputs for each text, in order. It is given the padded ids of texts of similar length."""
+    count = tf.size(lengths)
+    sorted_lengths, order = tf.math.top_k(tf.minimum(lengths, max_tokens), count)
+    # Moved up by one, so that place 0 can be padding.
+    ids, starts = tf.pad(ids, [[1, 0]]), tf.gather(tf.cumsum(lengths, exclusive=True) + 1, order)
+
+    def run_padded(start: Tensor, end: Tensor) -> Sequence[Tensor]:
+        steps = tf.range(tf.maximum(sorted_lengths[start], 1))
+        real = tf.cast(steps < sorted_lengths[start:end, None], tf.int32)
+        return function(tf.gather(ids, (starts[start:end, None] + steps) * real))
+
+    def size_from(start: Tensor) -> Tensor:
+        return TOKENS_PER_GROUP // (sorted_lengths[start] + TOKENS_PER_TEXT)
+
     places = tf.math.invert_permutation(order)
-    return [tf.gather(result.concat(), places) for result in results]
+    return [tf.gather(result, places) for result in _map_groups(run_padded, count, size_from, specs)]

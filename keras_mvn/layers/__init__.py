@@ -10,6 +10,7 @@ from keras_mvn.layers.grouped_pooling import GroupedPooling
 from keras_mvn.layers.hierarchical_encoder import HierarchicalEncoder
 from keras_mvn.layers.multi_binary_heads import MultiBinaryHeads
 from keras_mvn.layers.multi_binary_losses import one_vs_rest_loss, output_as_loss
+from keras_mvn.layers.ngram_branch import NgramBranch
 from keras_mvn.layers.sentence_splitter import SentenceSplitter
 from keras_mvn.layers.token_dropout import TokenDropout
 from keras_mvn.layers.token_embedding import TokenEmbedding
@@ -26,6 +27,7 @@ __all__ = [
     "GroupedPooling",
     "HierarchicalEncoder",
     "MultiBinaryHeads",
+    "NgramBranch",
     "SentenceSplitter",
     "TokenDropout",
     "TokenEmbedding",

@@ -32,7 +32,8 @@ class ConvolutionRows(keras.layers.Layer):
     def build(self, rows_shape: Shape) -> None:
         dim = rows_shape[-1]
         filters = self.filters or dim
-        self.kernels = [self.add_weight(name=f"kernel_{order}", shape=(order, dim, filters)) for order in self.orders]
+        # A kernel's columns are the filters for a window's first step, then for its second, and so on.
+        self.kernels = [self.add_weight(name=f"kernel_{order}", shape=(dim, order * filters)) for order in self.orders]
         self.bias = self.add_weight(name="bias", shape=(len(self.orders), filters), initializer="zeros")
 
     def call(self, rows: Tensor, positions: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
@@ -43,7 +44,13 @@ class ConvolutionRows(keras.layers.Layer):
         positions = tf.pad(tf.where(mask, positions + 1, 0), [[0, 0], [0, max(self.orders)]])
         steps = tf.shape(mask)[1] + 1
         windows = tf.stack([positions[:, offset : offset + steps] for offset in range(max(self.orders))], axis=-1)
-        pooled = tf.stack([_pool(table, kernel, windows) for kernel in self.kernels], axis=1)
+        pooled = tf.stack(
+            [
+                _pool(table, kernel, windows[:, :, :order])
+                for order, kernel in zip(self.orders, self.kernels, strict=True)
+            ],
+            axis=1,
+        )
         has_tokens = tf.cast(tf.reduce_any(mask, axis=1), pooled.dtype)
         return tf.tanh(pooled + self.bias) * has_tokens[:, None, None]
 
@@ -60,10 +67,9 @@ class ConvolutionRows(keras.layers.Layer):
 
 def _pool(table: Tensor, kernel: Tensor, windows: Tensor) -> Tensor:
     """The largest response of each filter. Each table row meets the kernel once, however often it occurs."""
-    order, dim, filters = kernel.shape
-    products = tf.matmul(table, tf.reshape(tf.transpose(kernel, (1, 0, 2)), (dim, order * filters)))
-    taps = windows[:, :, :order] * order + tf.range(order)
-    return _max_window_sum(tf.reshape(products, (-1, filters)), taps)
+    order = windows.shape[2]
+    products = tf.reshape(tf.matmul(table, kernel), (-1, kernel.shape[1] // order))
+    return _max_window_sum(products, windows * order + tf.range(order))
 
 
 @tf.custom_gradient

@@ -56,14 +56,26 @@ class ViewSelector(keras.layers.Layer):
             return scores
         return tf.concat([scores, tf.matmul(table, tf.cast(self.context, table.dtype))], axis=1)
 
-    def weigh(self, scores: Tensor, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
-        """Equation 2: each step's `score` to `(batch, views, steps)` weights, followed by those of any extra rows."""
+    def extra_scores(self, extra_rows: Tensor) -> Tensor:
+        """Equation 3 for `(batch, rows, dim)` rows that stand outside the word order."""
+        table, positions = as_table(extra_rows, None)
+        return gather_rows(self.score(table)[:, : self.views], positions)
+
+    def place_scores(self) -> Tensor:
+        """What each place adds to a score. The last one stands for all later places."""
+        return PLACE_GAIN * self.places
+
+    def attention(
+        self, rows: Tensor, positions: Tensor = None, extra_rows: Tensor = None, mask: Tensor = None
+    ) -> Tensor:
+        """Equation 2: the `(batch, views, steps)` weights, followed by those of any extra rows."""
+        table, positions = as_table(rows, positions)
+        scores = gather_rows(self.score(table), positions)
         mask = tf.ones(tf.shape(scores)[:2], tf.bool) if mask is None else tf.cast(mask, tf.bool)
         if self.word_order:
             scores = self._in_context(scores, mask)
         if extra_rows is not None:
-            table, positions = as_table(extra_rows, None)
-            scores = tf.concat([scores, gather_rows(self.score(table)[:, : self.views], positions)], axis=1)
+            scores = tf.concat([scores, self.extra_scores(extra_rows)], axis=1)
             mask = tf.pad(mask, [[0, 0], [0, extra_rows.shape[1]]], constant_values=True)
         return masked_softmax(tf.transpose(scores, (0, 2, 1)), mask[:, None, :])
 
@@ -72,22 +84,12 @@ class ViewSelector(keras.layers.Layer):
         own, *onward = tf.split(scores * tf.cast(mask, scores.dtype)[:, :, None], EARLIER_STEPS + 1, axis=2)
         shifted = [tf.pad(part, [[0, 0], [lag, 0], [0, 0]])[:, :steps] for lag, part in enumerate(onward, start=1)]
         places = tf.minimum(tf.cumsum(tf.cast(mask, tf.int32), axis=1, exclusive=True), DISTINCT_PLACES - 1)
-        return tf.add_n([own, *shifted, gather_rows(PLACE_GAIN * tf.cast(self.places, scores.dtype), places)])
-
-    def select(self, rows: Tensor, scores: Tensor, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
-        """Equation 1, given each step's row and `score`."""
-        weights = self.weigh(scores, extra_rows, mask)
-        return tf.matmul(weights, rows if extra_rows is None else tf.concat([rows, extra_rows], axis=1))
-
-    def attention(self, rows: Tensor, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
-        """The weights that `call` gives to `(batch, steps, dim)` rows."""
-        table, positions = as_table(rows, None)
-        return self.weigh(gather_rows(self.score(table), positions), extra_rows, mask)
+        return tf.add_n([own, *shifted, gather_rows(tf.cast(self.place_scores(), scores.dtype), places)])
 
     def call(self, rows: Tensor, positions: Tensor = None, extra_rows: Tensor = None, mask: Tensor = None) -> Tensor:
-        table, places = as_table(rows, positions)
-        step_rows = rows if positions is None else gather_rows(table, places)
-        return self.select(step_rows, gather_rows(self.score(table), places), extra_rows, mask)
+        weights = self.attention(rows, positions, extra_rows, mask)
+        rows = rows if positions is None else gather_rows(rows, positions)
+        return tf.matmul(weights, rows if extra_rows is None else tf.concat([rows, extra_rows], axis=1))
 
     def compute_output_spec(
         self, rows: Tensor, positions: Tensor = None, extra_rows: Tensor = None, mask: Tensor = None

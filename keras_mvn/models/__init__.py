@@ -13,6 +13,7 @@ from keras_mvn.models.memory import check_memory
 from keras_mvn.models.multi_binary import MultiBinaryObjective
 from keras_mvn.models.multi_view import MultiViewNetwork, ViewNetwork
 from keras_mvn.models.network import Network
+from keras_mvn.models.text_model import TextModel
 
 NETWORKS: dict[Architecture, type[Network]] = {
     "mvn": MultiViewNetwork,
@@ -34,6 +35,7 @@ __all__ = [
     "MultiViewNetwork",
     "Network",
     "SentenceNetwork",
+    "TextModel",
     "ViewNetwork",
     "check_memory",
 ]

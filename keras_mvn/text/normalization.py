@@ -14,7 +14,7 @@ RESERVED_TOKENS = (PADDING, UNKNOWN, SENTENCE_END, PLACEHOLDER)
 CONTINUATION = "##"
 MAX_WORD_BYTES = 200
 # Far more than real text needs. It bounds the work that a huge text can cause.
-MAX_BYTES_PER_TOKEN = 32
+MAX_BYTES_PER_TOKEN = 16
 
 _EMAIL_ADDRESS = r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+"
 _LONG_NUMBER = r"\d(?:[ .-]{0,3}\d){6,}"

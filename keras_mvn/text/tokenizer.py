@@ -53,10 +53,11 @@ class Tokenizer(keras.layers.Layer):
 
     def tokenize(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """Each text's ids, and whether the length limit cut it."""
-        ids, cut = self._read(texts)
+        ids, cut = self.tokenize_uncut(texts)
         return ids[:, : self.max_tokens], cut
 
-    def _read(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
+    def tokenize_uncut(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
+        """As `tokenize`, for a caller that drops the ids past `max_tokens` itself."""
         normalized = normalize(texts, self.max_tokens)
         ids = self._with_sentence_ends(normalized) if self.sentences else self.word_pieces.tokenize(normalized)
         too_many_bytes = tf.strings.length(texts) > self.max_tokens * MAX_BYTES_PER_TOKEN
@@ -71,14 +72,9 @@ class Tokenizer(keras.layers.Layer):
         splits = tf.gather(ended.row_splits, sentences.row_splits)
         return tf.RaggedTensor.from_row_splits(ended.values, splits, validate=False)
 
-    def padded(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """As `tokenize`, with the ids padded."""
-        ids, cut = self._read(texts)
-        steps = tf.clip_by_value(tf.reduce_max(ids.row_lengths()), 1, self.max_tokens)
-        return ids.to_tensor(shape=tf.stack([ids.nrows(), steps])), cut
-
     def call(self, texts: tf.Tensor) -> tf.Tensor:
-        return self.padded(tf.reshape(texts, (-1,)))[0]
+        ids, _ = self.tokenize(tf.reshape(texts, (-1,)))
+        return ids.to_tensor(shape=tf.stack([ids.nrows(), tf.maximum(tf.reduce_max(ids.row_lengths()), 1)]))
 
     def compute_output_spec(self, texts: keras.KerasTensor) -> keras.KerasTensor:
         return keras.KerasTensor((texts.shape[0], None), "int32")

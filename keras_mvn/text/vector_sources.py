@@ -48,7 +48,9 @@ def locate(source: str) -> Path:
         fetch(TOKENIZER)
         return fetch(WEIGHTS).parent
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
-        raise InputError(f"Cannot get the vectors {source} from the model hub ({type(error).__name__}). {WAY_OUT}") from error
+        raise InputError(
+            f"Cannot get the vectors {source} from the model hub ({type(error).__name__}). {WAY_OUT}"
+        ) from error
 
 
 def read_entries(path: Path) -> Entries:
@@ -72,7 +74,9 @@ def _transformer_entries(folder: Path) -> Entries:
     model = json.loads((folder / TOKENIZER).read_text("utf-8"))["model"]
     vocabulary = model["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get) if isinstance(vocabulary, dict) else [t for t, _ in vocabulary]
-    return _entries(tokens if model.get("continuing_subword_prefix") == CONTINUATION else _as_word_pieces(tokens), table)
+    return _entries(
+        tokens if model.get("continuing_subword_prefix") == CONTINUATION else _as_word_pieces(tokens), table
+    )
 
 
 def _as_word_pieces(tokens: list[str]) -> Iterator[str]:
@@ -126,7 +130,9 @@ class _Repeatable:
         return self._read()
 
 
-def word2vec_entries(read_words: Callable[[], Iterator[list[str]]], counts: dict[str, int], dim: int, seed: int) -> Entries:
+def word2vec_entries(
+    read_words: Callable[[], Iterator[list[str]]], counts: dict[str, int], dim: int, seed: int
+) -> Entries:
     """Vectors for the words in `counts`, trained on one thread so that a seed always gives the same ones."""
     model = import_extra("gensim.models", "word2vec", "`--vectors word2vec`").Word2Vec(
         vector_size=dim, min_count=1, workers=1, seed=seed

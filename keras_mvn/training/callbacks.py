@@ -80,7 +80,11 @@ class ProgressBar(keras.callbacks.Callback):
         columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self.title, self.steps_per_epoch, self._scores = title, steps_per_epoch, ""
         self.bar = Progress(
-            *columns, console=console, transient=True, redirect_stdout=False, disable=not shown or not console.is_terminal
+            *columns,
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not shown or not console.is_terminal,
         )
         self._task = self.bar.add_task(title, total=steps_per_epoch)
 

@@ -47,7 +47,9 @@ class NetworkFitter:
         optimizer = OPTIMIZERS[settings.optimizer](settings.learning_rate, embedding_rate=settings.embedding_rate)
         optimizer.build(self.network.trainable_weights)
         self._optimizer_start = [variable.numpy() for variable in optimizer.variables]
-        steps_per_call = 1 if self.network.reads_sentences else min(self._period(data.training_rows), MOST_STEPS_PER_CALL)
+        steps_per_call = (
+            1 if self.network.reads_sentences else min(self._period(data.training_rows), MOST_STEPS_PER_CALL)
+        )
         self.network.compile(optimizer, steps_per_execution=steps_per_call, jit_compile=False)
         self._logits = tf.function(self.network.logits, input_signature=[IDS], autograph=False)
 

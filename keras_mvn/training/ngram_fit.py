@@ -1,15 +1,15 @@
 """Fits the n-gram branch: a linear support-vector machine on n-grams scaled by rarity and by class evidence."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
-from keras_mvn.layers.ngram_branch import NO_TOKEN, NgramBranch, ngram_keys
+from keras_mvn.layers.ngram_branch import NgramBranch, pair_keys
 from keras_mvn.text.vocabulary import MIN_TEXTS
 from keras_mvn.training.preparation import TrainingData
 
@@ -17,62 +17,90 @@ from keras_mvn.training.preparation import TrainingData
 TOKENS_PER_SHARE = 8_000_000
 MAX_BYTES = 16_000_000
 BYTES_PER_KEY = 11
+# Above this mean number of tokens, repeats within a text are common enough to mislead.
+LONG_TEXT = 64
 PAIR_SCALE = 0.75
 EVIDENCE_POWER = 0.75
+MEANING_SCALE = 0.8
+# With more tokens than this, the words that matter have been seen, and the network knows their meaning.
+MOST_TOKENS_FOR_MEANING = 400_000
 
-_keys = tf.function(ngram_keys, input_signature=[tf.TensorSpec([None, None], tf.int32)], autograph=False)
+
+@dataclass(frozen=True)
+class _Features:
+    """The kept n-grams. `expansion` maps each to the machine's features: itself, scaled, and perhaps its meaning."""
+
+    keys: np.ndarray
+    scales: np.ndarray
+    expansion: sparse.csr_matrix
 
 
 def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramBranch:
     rows = np.random.default_rng(seed).permutation(rows)
     rows = rows[np.argsort(data.labels[rows], kind="stable")]  # Dealing them out then gives each share every class.
-    count = int(data.corpus.lengths[rows].sum()) // TOKENS_PER_SHARE + 1
+    tokens = int(data.corpus.lengths[rows].sum())
+    count, once = tokens // TOKENS_PER_SHARE + 1, bool(data.corpus.lengths.mean() > LONG_TEXT)
     shares = [rows[start::count] for start in range(count)]
+    vectors = data.vectors if data.pretrained and tokens <= MOST_TOKENS_FOR_MEANING else None
 
-    keys, presence = _presence(data, shares[0])
-    kept, scales = _choose_ngrams(keys, presence, data.labels[shares[0]], data.num_classes)
-    keys, presence = keys[kept], presence[:, kept]
-    total = _fit_share(presence, scales, data, shares[0], seed)
-    for share in shares[1:]:
-        total += _fit_share(_presence(data, share, keys)[1], scales, data, share, seed)
+    keys, counts = _count_ngrams(data, shares[0], np.arange(1, 0 if vectors is None else len(vectors)), grow=True)
+    kept, features = _choose_features(keys, counts.astype(bool), data.labels[shares[0]], data.num_classes, vectors)
+    weights = np.zeros((features.expansion.shape[1] + 1, data.num_classes))
+    for index, share in enumerate(shares):
+        counts = _count_ngrams(data, share, features.keys)[1] if index else counts[:, kept]
+        weights += _fit_share(counts.astype(bool) if once else counts, features, data, share, seed) / count
 
-    table = np.column_stack([total[:-1] * scales[:, None] / count, scales**2])
-    branch = NgramBranch(keys, data.num_classes, name="ngrams")
+    table = np.column_stack([features.expansion @ weights[:-1], features.scales**2])
+    branch = NgramBranch(features.keys, data.num_classes, once, name="ngrams")
     # Rounded to float16, the weights are saved in half the space.
-    branch.set_weights([np.pad(table, ((1, 0), (0, 0))).astype(np.float16), total[-1] / count])
+    branch.set_weights([np.pad(table, ((1, 0), (0, 0))).astype(np.float16), weights[-1]])
     return branch
 
 
-def _presence(
-    data: TrainingData, rows: np.ndarray, known: np.ndarray | None = None
+def _count_ngrams(
+    data: TrainingData, rows: np.ndarray, known: np.ndarray, grow: bool = False
 ) -> tuple[np.ndarray, sparse.csr_matrix]:
-    """Sorted n-gram keys, and a matrix of which rows have which."""
+    """The `known` keys, joined by those met if they may `grow`, and how often each row has each."""
     keys, texts = [], []
     for positions, ids in data.corpus.scoring_batches(rows):
-        batch_keys, batch_texts = _keys(ids)
-        keys.append(batch_keys.numpy())
-        texts.append(positions.astype(np.int32)[batch_texts.numpy()])
+        real = ids != 0
+        keys += [ids[real], pair_keys(ids).numpy()[real]]
+        texts += [np.repeat(positions.astype(np.int32), real.sum(axis=1))] * 2
     met, columns = (part.numpy() for part in tf.unique(np.concatenate(keys)))
-    known = np.sort(met) if known is None else known
+    known = np.union1d(known, met) if grow else known
     places = np.searchsorted(known, met).clip(max=len(known) - 1).astype(np.int32)
     found = (known[places] == met)[columns]
     cells = np.concatenate(texts)[found], places[columns[found]]
-    return known, sparse.csr_matrix((np.ones(found.sum(), bool), cells), (len(rows), len(known)))
+    return known, sparse.csr_matrix((np.ones(found.sum(), np.float32), cells), (len(rows), len(known)))
 
 
-def _choose_ngrams(
-    keys: np.ndarray, presence: sparse.csr_matrix, labels: np.ndarray, num_classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The columns worth their bytes, and their scales."""
+def _choose_features(
+    keys: np.ndarray, presence: sparse.csr_matrix, labels: np.ndarray, num_classes: int, vectors: np.ndarray | None
+) -> tuple[np.ndarray, _Features]:
+    """The columns worth their bytes, and their features."""
+    kept = np.flatnonzero((keys < 2**32) | (presence.getnnz(axis=0) >= MIN_TEXTS))
+    keys, presence = keys[kept], presence[:, kept]
     texts_with = presence.getnnz(axis=0)
-    is_pair = keys >> 32 != NO_TOKEN
-    common = np.flatnonzero(~is_pair | (texts_with >= MIN_TEXTS))
-    rarity = np.log((1 + len(labels)) / (1 + texts_with[common])) + 1
-    evidence = _class_evidence(presence[:, common], labels, num_classes)
-    scales = rarity * evidence**EVIDENCE_POWER * np.where(is_pair[common], PAIR_SCALE, 1)
+    rarity = np.log((1 + len(labels)) / (1 + texts_with)) + 1
+    scales = rarity * _class_evidence(presence, labels, num_classes) ** EVIDENCE_POWER
+    scales[keys >= 2**32] *= PAIR_SCALE
+    rarity, scales = (values / np.average(values, weights=texts_with) for values in (rarity, scales))
+
     budget = MAX_BYTES // (2 * (num_classes + 1) + BYTES_PER_KEY)
-    best = np.sort(np.argsort(-texts_with[common] * scales**2, kind="stable")[:budget])
-    return common[best], scales[best] / scales.mean()
+    best = np.sort(np.argsort(-texts_with * scales**2, kind="stable")[:budget])
+    expansion = sparse.diags(scales[best], format="csr")
+    if vectors is not None:
+        expansion = sparse.hstack([expansion, _meanings(keys[best], rarity[best], vectors)], format="csr")
+    return kept[best], _Features(keys[best], scales[best], expansion)
+
+
+def _meanings(keys: np.ndarray, rarity: np.ndarray, vectors: np.ndarray) -> sparse.csr_matrix:
+    """Pretrained vectors as further features of the tokens, so that what is learnt of one carries over to its kin."""
+    is_token = keys < 2**32
+    scale = rarity[is_token, None] * (MEANING_SCALE / np.linalg.norm(vectors, axis=1).mean())
+    meanings = sparse.csr_matrix(vectors[keys[is_token]] * scale)
+    meanings.resize(len(keys), vectors.shape[1])  # Pairs come last, and have none.
+    return meanings
 
 
 def _class_evidence(presence: sparse.csr_matrix, labels: np.ndarray, num_classes: int) -> np.ndarray:
@@ -84,24 +112,25 @@ def _class_evidence(presence: sparse.csr_matrix, labels: np.ndarray, num_classes
     for label in np.unique(labels):
         inside = counts[label].toarray()[0] + 1
         outside = totals - inside + 2
-        evidence = np.maximum(evidence, np.abs(np.log(inside / outside * (outside.sum() / inside.sum()))))
+        odds = outside[totals > 0].sum() / inside[totals > 0].sum()
+        evidence = np.maximum(evidence, np.abs(np.log(inside / outside * odds)))
     return evidence
 
 
 def _fit_share(
-    presence: sparse.csr_matrix, scales: np.ndarray, data: TrainingData, rows: np.ndarray, seed: int
+    counts: sparse.csr_matrix, features: _Features, data: TrainingData, rows: np.ndarray, seed: int
 ) -> np.ndarray:
     """A column of weights for each class, with the biases as the last row."""
-    features = sparse.csr_matrix((scales[presence.indices], presence.indices, presence.indptr), presence.shape)
-    weights = np.zeros((len(scales) + 1, data.num_classes))
+    weights = np.zeros((features.expansion.shape[1] + 1, data.num_classes))
     weights[-1] = -1  # The score of a class that these rows lack.
     if len(np.unique(data.labels[rows])) < 2:
         return weights
+    lengths = np.sqrt(counts @ features.scales**2).clip(min=1e-6)
     machine = LinearSVC(C=0.5, dual=True, tol=0.1, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        machine.fit(normalize(features, copy=False), data.labels[rows], data.weights[rows])
+        machine.fit(sparse.diags(1 / lengths) @ counts @ features.expansion, data.labels[rows], data.weights[rows])
     fitted = np.vstack([machine.coef_.T, machine.intercept_])
     weights[:, machine.classes_] = np.hstack([-fitted, fitted]) if len(machine.classes_) == 2 else fitted
     return weights

@@ -31,6 +31,7 @@ class TrainingData:
 
     tokenizer: Tokenizer
     vectors: np.ndarray
+    pretrained: bool
     corpus: Corpus
     labels: np.ndarray
     weights: np.ndarray
@@ -68,7 +69,9 @@ def prepare(examples: Examples, validation: Examples | None, settings: Settings)
     table = starting_table(tokenizer.get_vocabulary(), vectors, settings.embedding_dim, settings.seed)
     corpus = Corpus(tokenizer, examples, *([] if validation is None else [validation]))
     weights = (weights / weights[rows].mean()).astype(np.float32)
-    data = TrainingData(tokenizer, table, corpus, labels, weights, len(examples.classes), rows, validation_rows)
+    data = TrainingData(
+        tokenizer, table, vectors is not None, corpus, labels, weights, len(examples.classes), rows, validation_rows
+    )
     return data, settings.model_copy(update={"embedding_dim": table.shape[1]})
 
 
@@ -104,7 +107,7 @@ def _class_weights(setting: str | dict | None, classes: np.ndarray, sizes: np.nd
 
 
 def _fit_to_texts(settings: Settings, word_counts: np.ndarray) -> Settings:
-    usual = max(np.quantile(word_counts, 0.95) * TOKENS_PER_WORD, SHORTEST_LIMIT)
+    usual = max(np.quantile(word_counts, 0.9) * TOKENS_PER_WORD, SHORTEST_LIMIT)
     largest_batch = 32 if NETWORKS[settings.model].reads_sentences else 64
     chosen = {
         "max_tokens": settings.max_tokens or min(2 ** int(np.ceil(np.log2(usual))), LONGEST_TEXT),

@@ -1,0 +1,43 @@
+"""Times training epochs at the sizes of `plain_keras.py`, and on as many texts. Prints one JSON line.
+
+As there, tokenising and tracing are left out. Weight averaging, and any adversarial branch, are included.
+"""
+
+import argparse
+import json
+import time
+
+import keras
+import numpy as np
+
+from keras_mvn import read_examples
+from keras_mvn.config import make_settings
+from keras_mvn.training.network_fit import NetworkFitter
+from keras_mvn.training.preparation import prepare
+
+VIEW_SIZES = {"embedding_dim": 300, "views": 8, "view_dim": 100, "selector_dim": 100, "hidden_dim": 200}
+SENTENCE_SIZES = {"embedding_dim": 200, "optimizer": "rmsprop", "learning_rate": 0.001, "tokens": "words"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("network", choices=["mvn", "amvn", "amb"])
+    parser.add_argument("data")
+    parser.add_argument("--conv", action="store_true")
+    parser.add_argument("--default-sizes", action="store_true")
+    parser.add_argument("--batch", type=int, default=64)
+    parser.add_argument("--steps", type=int, default=125)
+    args = parser.parse_args()
+
+    sizes = {} if args.default_sizes else SENTENCE_SIZES if args.network == "amb" else VIEW_SIZES
+    chosen = {"model": args.network, "convolutions": args.conv, "batch_size": args.batch, "vectors": "none"}
+    data, settings = prepare(read_examples(args.data), None, make_settings({**sizes, **chosen, "progress": False}))
+    rows = np.random.default_rng(0).permutation(data.training_rows)[: args.batch * args.steps]
+    fitter, times = NetworkFitter(data, settings), [time.perf_counter()]
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: times.append(time.perf_counter()))
+    fitter.fit(rows, 3, "Timing", [fitter.average(rows), clock])
+    print(json.dumps({"texts_per_second": len(rows) / np.diff(times).min()}))
+
+
+if __name__ == "__main__":
+    main()
