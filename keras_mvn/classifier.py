@@ -18,6 +18,7 @@ from keras_mvn.data import Examples, FileExamples, MemoryExamples, ReadOptions, 
 from keras_mvn.data.labels import check_several_classes, class_positions
 from keras_mvn.errors import InputError
 from keras_mvn.evaluation import Evaluation, score_predictions
+from keras_mvn.export import DEFAULT_TOP_K, export_model
 
 if TYPE_CHECKING:
     from keras_mvn.inference.predictor import Predictor
@@ -173,6 +174,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             report=self.report_,
         )
         storage.save_model(path, model, description)
+
+    def export(
+        self, directory: str | Path, *, top_k: int = DEFAULT_TOP_K, int8: bool = False, allow_label_change: bool = False
+    ) -> Path:
+        """Writes the next numbered version for TF Serving, and returns it. See `keras_mvn.export.export_model`."""
+        return export_model(
+            self.keras_model, self.classes_, directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

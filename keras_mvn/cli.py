@@ -15,6 +15,7 @@ from keras_mvn.config import Architecture, Settings, make_settings, parse_assign
 from keras_mvn.data import ReadOptions, check_prediction_input, read_examples
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.errors import InputError
+from keras_mvn.export import DEFAULT_TOP_K, check_destination, paste_commands
 
 if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
@@ -145,6 +146,23 @@ def evaluate(
         print(json.dumps(dataclasses.asdict(evaluation), ensure_ascii=False))
     else:
         console.print_evaluation(evaluation)
+
+
+@app.command()
+def export(
+    model: Model,
+    directory: Annotated[Path, Argument(metavar="DIR", help="The folder of numbered versions that the server reads.")],
+    top_k: Annotated[int, Option(min=1, help="How many labels the top_k signature gives.")] = DEFAULT_TOP_K,
+    int8: Annotated[bool, Option("--int8", help="Store the large tables in a byte for each value.")] = False,
+    allow_label_change: Annotated[
+        bool, Option("--allow-label-change", help="Go ahead even if the labels differ from the previous version's.")
+    ] = False,
+) -> None:
+    """Write the next version of a model for TF Serving."""
+    check_destination(directory, storage.read_description(model).classes, allow_label_change)
+    version = _classifier().load(model).export(directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change)
+    serve, query = paste_commands(directory)
+    print(f"Exported and checked {version}.\n\nServe it:\n  {serve}\n\nThen, in another terminal:\n  {query}")
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
+from keras_mvn.inference.int8 import Int8Table
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models import Network, ViewNetwork
 
@@ -17,7 +18,7 @@ class FoldedViews:
     Expects padding at the end of each text, as the tokeniser gives it.
     """
 
-    def __init__(self, network: ViewNetwork) -> None:
+    def __init__(self, network: ViewNetwork, int8: bool = False) -> None:
         self._network, selector = network, network.selector
         ids = tf.range(network.vocabulary_size)
         parts = [
@@ -34,15 +35,16 @@ class FoldedViews:
         if network.convolutions is not None:
             bound = np.maximum(bound, np.abs(selector.query).sum(axis=1))
         self.is_exact = bool(bound.max() <= LARGEST_SCORE)
-        self.rows = tf.Variable(rows, trainable=False)
-        self.scores = [tf.Variable(table, trainable=False) for table in by_lag]
+        self.rows, *self.scores = (
+            Int8Table(table) if int8 else tf.Variable(table, trainable=False) for table in (rows, *by_lag)
+        )
 
     def logits(self, ids: Tensor) -> Tensor:
         network, steps = self._network, tf.shape(ids)[1]
         lagged = [ids, *(tf.pad(ids, [[0, 0], [lag, 0]])[:, :steps] for lag in range(1, len(self.scores)))]
-        scores = tf.add_n([tf.gather(table, part) for table, part in zip(self.scores, lagged, strict=True)])
+        scores = tf.add_n([table.sparse_read(part) for table, part in zip(self.scores, lagged, strict=True)])
         places = tf.gather(self._places, tf.minimum(tf.range(steps), len(self._places) - 1))
-        sums = tf.matmul(tf.exp(scores + places), tf.gather(self.rows, ids), transpose_a=True)
+        sums = tf.matmul(tf.exp(scores + places), self.rows.sparse_read(ids), transpose_a=True)
         if network.convolutions is not None:
             sums += self._convolution_sums(ids)
         selections = sums[:, :, :-1] * tf.math.reciprocal_no_nan(sums[:, :, -1:])
@@ -52,13 +54,13 @@ class FoldedViews:
         network = self._network
         assert network.convolutions is not None
         tokens, positions = network.distinct_tokens(ids)
-        rows = network.convolutions(tf.gather(self.rows, tokens)[:, :-1], positions, mask=tf.not_equal(ids, 0))
+        rows = network.convolutions(self.rows.sparse_read(tokens)[:, :-1], positions, mask=tf.not_equal(ids, 0))
         with_ones = tf.pad(rows, [[0, 0], [0, 0], [0, 1]], constant_values=1)
         return tf.matmul(tf.exp(network.selector.extra_scores(rows)), with_ones, transpose_a=True)
 
 
-def fold(network: Network) -> FoldedViews | Network:
+def fold(network: Network, int8: bool = False) -> FoldedViews | Network:
     """The quickest thing with the network's `logits`."""
-    if isinstance(network, ViewNetwork) and (folded := FoldedViews(network)).is_exact:
+    if isinstance(network, ViewNetwork) and (folded := FoldedViews(network, int8)).is_exact:
         return folded
     return network

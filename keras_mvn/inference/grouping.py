@@ -60,8 +60,7 @@ def map_by_length(
     specs: Sequence[tf.TensorSpec],
 ) -> list[Tensor]:
     """`function`'s outputs for each text, in order. It is given the padded ids of texts of similar length."""
-    count = tf.size(lengths)
-    sorted_lengths, order = tf.math.top_k(tf.minimum(lengths, max_tokens), count)
+    sorted_lengths, order = tf.math.top_k(tf.minimum(lengths, max_tokens), tf.size(lengths))
     # Moved up by one, so that place 0 can be padding.
     ids, starts = tf.pad(ids, [[1, 0]]), tf.gather(tf.cumsum(lengths, exclusive=True) + 1, order)
 
@@ -70,8 +69,27 @@ def map_by_length(
         real = tf.cast(steps < sorted_lengths[start:end, None], tf.int32)
         return function(tf.gather(ids, (starts[start:end, None] + steps) * real))
 
+    return _map_longest_first(run_padded, sorted_lengths, order, specs)
+
+
+def map_by_bytes(
+    function: Callable[[Tensor], Sequence[Tensor]], texts: Tensor, max_tokens: int, specs: Sequence[tf.TensorSpec]
+) -> list[Tensor]:
+    """As `map_by_length`, for a `function` that takes strings. A text seldom has more tokens than bytes."""
+    sorted_lengths, order = tf.math.top_k(tf.minimum(tf.strings.length(texts), max_tokens), tf.size(texts))
+    return _map_longest_first(
+        lambda start, end: function(tf.gather(texts, order[start:end])), sorted_lengths, order, specs
+    )
+
+
+def _map_longest_first(
+    function: Callable[[Tensor, Tensor], Sequence[Tensor]],
+    sorted_lengths: Tensor,
+    order: Tensor,
+    specs: Sequence[tf.TensorSpec],
+) -> list[Tensor]:
     def size_from(start: Tensor) -> Tensor:
         return TOKENS_PER_GROUP // (sorted_lengths[start] + TOKENS_PER_TEXT)
 
     places = tf.math.invert_permutation(order)
-    return [tf.gather(result, places) for result in _map_groups(run_padded, count, size_from, specs)]
+    return [tf.gather(result, places) for result in _map_groups(function, tf.size(order), size_from, specs)]

@@ -2,29 +2,48 @@
 
 from collections.abc import Sequence
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from keras_mvn.inference.folded import fold
 from keras_mvn.inference.grouping import map_by_length, tokenize_in_groups
+from keras_mvn.inference.int8 import Int8Layers
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.text_model import TextModel, length_limits
 from keras_mvn.text.normalization import as_strings
 
 
-class Predictor:
-    """A snapshot of a trained model, folded where its network allows, traced once for texts of any number and size."""
+class GraphPredictor:
+    """Traces `graph` once, for texts of any number and size. The export holds that same trace."""
 
-    def __init__(self, model: TextModel) -> None:
-        self.model = model
+    def __init__(self, model: keras.Model, num_classes: int, int8_layers: Int8Layers) -> None:
+        self.model, self.num_classes = model, num_classes
+        self._int8_layers = int8_layers  # A trace does not keep its variables alive.
+        with int8_layers.standing_in():
+            function = tf.function(self.graph, autograph=False)
+            self.traced = function.get_concrete_function(tf.TensorSpec([None], tf.string))
+
+    def graph(self, texts: Tensor) -> list[Tensor]:
+        """Outputs with a row for each text, the probabilities first."""
+        raise NotImplementedError
+
+    def probabilities(self, texts: Sequence[bytes]) -> np.ndarray:
+        return self.traced(tf.constant(texts, tf.string))[0].numpy()
+
+
+class Predictor(GraphPredictor):
+    """A snapshot of a trained model, folded where its network allows. `int8` quantises its large tables."""
+
+    def __init__(self, model: TextModel, int8: bool = False) -> None:
         self.limits = length_limits(model.tokenizer, model.network)
-        self.network = fold(model.network)
-        traced = tf.function(self.graph, autograph=False)
-        self._run = traced.get_concrete_function(tf.TensorSpec([None], tf.string))
+        self.network = fold(model.network, int8)
+        unfolded = [part for part in (self.network, model.ngrams) if isinstance(part, keras.layers.Layer)]
+        super().__init__(model, model.network.num_classes, Int8Layers(*unfolded) if int8 else Int8Layers())
 
     def graph(self, texts: Tensor) -> list[Tensor]:
         """The probabilities, and whether each text was too long to be read whole."""
-        specs = [tf.TensorSpec([None, self.model.network.num_classes]), tf.TensorSpec([None], tf.bool)]
+        specs = [tf.TensorSpec([None, self.num_classes]), tf.TensorSpec([None], tf.bool)]
         ids, lengths, cut = tokenize_in_groups(self.model.tokenizer, texts)
         probabilities, unread = map_by_length(self._classify, ids, lengths, self.model.tokenizer.max_tokens, specs)
         return [probabilities, cut | unread]
@@ -35,5 +54,5 @@ class Predictor:
         return probabilities, model.network.unread(ids)
 
     def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        probabilities, cut = self._run(as_strings(texts))
+        probabilities, cut = self.traced(as_strings(texts))
         return probabilities.numpy(), cut.numpy()

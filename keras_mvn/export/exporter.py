@@ -1,0 +1,54 @@
+"""An export's steps in order: check the input, write, verify, publish."""
+
+import tempfile
+from collections.abc import Iterable
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keras_mvn.data.atomic import full_disk_reported
+from keras_mvn.errors import InputError
+from keras_mvn.export.labels import label_names
+from keras_mvn.export.versions import check_destination, publish
+
+if TYPE_CHECKING:
+    import keras
+
+DEFAULT_TOP_K = 5
+
+
+def export_model(
+    model: "keras.Model",
+    labels: Iterable[Any],
+    directory: str | Path,
+    *,
+    top_k: int = DEFAULT_TOP_K,
+    int8: bool = False,
+    allow_label_change: bool = False,
+) -> Path:
+    """Writes a checked SavedModel as the next numbered folder of `directory`, and returns that folder.
+
+    Args:
+        model: A `TextModel`, or any Keras model from `(batch,)` strings, through a `Tokenizer`, to probabilities.
+        labels: A name for each of the model's outputs, in order.
+        directory: The folder that the server watches. It is created if need be.
+        top_k: How many labels the `top_k` signature gives, if the model has as many.
+        int8: Store the large tables in a byte for each value.
+        allow_label_change: Go ahead even if the labels differ from the previous version's.
+    """
+    names = label_names(labels)
+    if not isinstance(top_k, Integral) or top_k < 1:
+        raise InputError(f"`top_k` must be a whole number of at least 1, got {top_k!r}.")
+    check_destination(directory, names, allow_label_change)
+    import tensorflow as tf
+
+    from keras_mvn.export.saved_model import write_saved_model
+    from keras_mvn.export.verification import verify
+    from keras_mvn.inference.assembled import predictor_for
+
+    # Built elsewhere, since TensorFlow reads some characters of a path as a pattern. On the CPU, as the check runs.
+    with full_disk_reported(tempfile.gettempdir()), tempfile.TemporaryDirectory() as scratch, tf.device("CPU"):
+        export, predictor = Path(scratch), predictor_for(model, int8)
+        write_saved_model(export, predictor, names, int(top_k))
+        verify(export, predictor, names)
+        return publish(export, Path(directory), names, allow_label_change)

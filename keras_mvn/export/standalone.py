@@ -1,0 +1,29 @@
+"""Runs an export as a server does, in a session, with this package out of reach. A script, not a module to import.
+
+Usage: standalone.py EXPORT REQUESTS ANSWERS. REQUESTS is a JSON file that maps signatures to lists of strings, and
+ANSWERS gets their outputs. In both, a string's characters stand for bytes.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+
+def main(export: str, requests: str, answers: str) -> None:
+    sys.modules["keras_mvn"] = None  # type: ignore[assignment]
+    import tensorflow as tf
+    import tensorflow_text  # noqa: F401  Registers the ops that the server links in.
+
+    outputs = {}
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        signatures = tf.compat.v1.saved_model.load(session, ["serve"], export).signature_def
+        for name, strings in json.loads(Path(requests).read_bytes()).items():
+            (source,) = signatures[name].inputs.values()
+            fetches = {key: output.name for key, output in signatures[name].outputs.items()}
+            values = session.run(fetches, {source.name: [string.encode("latin-1") for string in strings]})
+            outputs[name] = {key: value.tolist() for key, value in values.items()}
+    Path(answers).write_text(json.dumps(outputs, default=lambda value: value.decode("latin-1")))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,67 @@
+"""Predicting with a Keras model that a user put together from the tokeniser and other layers."""
+
+import logging
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_mvn.errors import InputError
+from keras_mvn.inference.grouping import map_by_bytes
+from keras_mvn.inference.int8 import Int8Layers
+from keras_mvn.inference.parts import layers_of
+from keras_mvn.inference.predictor import GraphPredictor, Predictor
+from keras_mvn.layers.common import Tensor
+from keras_mvn.models.text_model import TextModel
+from keras_mvn.text import Tokenizer
+
+logger = logging.getLogger(__name__)
+
+SHORT_TEXT, LONG_TEXT = "a text", "a longer text. " * 10
+
+
+class AssembledPredictor(GraphPredictor):
+    """Runs the model as it is, on texts of similar size."""
+
+    def __init__(self, model: keras.Model, int8: bool = False) -> None:
+        tokenizers = layers_of(model, Tokenizer) if isinstance(model, keras.Model) else []
+        if not tokenizers:
+            raise InputError(
+                f"`model` must be a Keras model that reads strings through a `keras_mvn.text.Tokenizer`, and this "
+                f"{type(model).__name__} is not. For a network over token ids, pass `TextModel(tokenizer, network)`."
+            )
+        self._max_tokens = max(tokenizer.max_tokens for tokenizer in tokenizers)
+        num_classes = _count_classes(model)
+        int8_layers = Int8Layers(model) if int8 else Int8Layers()
+        if int8 and not int8_layers.calls:
+            raise InputError("`int8` shrinks `TokenEmbedding` and `NgramBranch` layers, and this model has neither.")
+        super().__init__(model, num_classes, int8_layers)
+
+    def graph(self, texts: Tensor) -> list[Tensor]:
+        return map_by_bytes(self._classify, texts, self._max_tokens, [tf.TensorSpec([None, self.num_classes])])
+
+    def _classify(self, texts: Tensor) -> list[Tensor]:
+        return [tf.cast(self.model(texts, training=False), tf.float32)]
+
+
+def predictor_for(model: keras.Model, int8: bool = False) -> GraphPredictor:
+    return Predictor(model, int8) if isinstance(model, TextModel) else AssembledPredictor(model, int8)
+
+
+def _count_classes(model: keras.Model) -> int:
+    """Also checks that the model turns strings into probabilities."""
+    try:
+        outputs = model(tf.constant([SHORT_TEXT, LONG_TEXT, ""]), training=False)
+    except (ValueError, TypeError, tf.errors.OpError) as error:
+        raise InputError("`model` must take one input, a `(batch,)` tensor of strings, and failed on one.") from error
+    if not tf.is_tensor(outputs) or outputs.shape.rank != 2:
+        raise InputError("`model` must have one output, of shape `(batch, classes)`.")
+    probabilities = tf.cast(outputs, tf.float32).numpy()
+    if not np.isfinite(probabilities).all():
+        raise InputError("`model` gives NaN or infinity. Check that its pooling allows for an empty text.")
+    if probabilities.min() < 0 or probabilities.max() > 1:
+        raise InputError("`model` must give probabilities, between 0 and 1. End it with a softmax.")
+    alone = tf.cast(model(tf.constant([SHORT_TEXT]), training=False), tf.float32)
+    if not np.allclose(alone[0], probabilities[0], atol=1e-4):
+        logger.warning("The model reads padding, so a text's answer depends on its batch. Mask the steps with id 0.")
+    return probabilities.shape[1]
