@@ -1,3 +1,31 @@
 import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SMALL = {"vectors": "none", "embedding_dim": 16, "view_dim": 8, "selector_dim": 4, "hidden_dim": 16, "lstm_dim": 6}
+QUICK = {**SMALL, "context_dim": 6, "filters": 6, "epochs": 2, "refit": False}
+
+
+@pytest.fixture(scope="session")
+def tickets():
+    return pd.read_csv(EXAMPLES / "tickets.csv")
+
+
+@pytest.fixture(scope="session")
+def trained(tickets):
+    """A small classifier of the example tickets. Tests must not change it."""
+    from keras_mvn import TextClassifier, read_examples
+
+    return TextClassifier(**{**QUICK, "refit": None}).fit(read_examples(EXAMPLES / "tickets.csv"))
+
+
+@pytest.fixture(scope="session")
+def model_file(trained, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "tickets.keras"
+    trained.save(path)
+    return path

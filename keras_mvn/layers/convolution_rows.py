@@ -30,7 +30,7 @@ class ConvolutionRows(keras.layers.Layer):
         self.filters = filters
 
     def build(self, rows_shape: Shape) -> None:
-        dim = rows_shape[-1]
+        dim = rows_shape[-1] or 0
         filters = self.filters or dim
         # A kernel's columns are the filters for a window's first step, then for its second, and so on.
         self.kernels = [self.add_weight(name=f"kernel_{order}", shape=(dim, order * filters)) for order in self.orders]

@@ -43,7 +43,10 @@ class NgramBranch(keras.layers.Layer):
         self._token_rows = np.zeros(self.keys[is_token].max(initial=0) + 2, np.int32)
         self._token_rows[self.keys[is_token]] = rows[is_token]
         with tf.init_scope():
-            pairs = tf.lookup.KeyValueTensorInitializer(self.keys[~is_token], rows[~is_token])
+            # A table cannot be empty, so it always has one key that no pair has.
+            pairs = tf.lookup.KeyValueTensorInitializer(
+                np.pad(self.keys[~is_token], (1, 0)), np.pad(rows[~is_token], (1, 0))
+            )
             self.pair_rows = tf.lookup.StaticHashTable(pairs, default_value=0)
         self.table = self.add_weight(name="table", shape=(len(keys) + 1, num_classes + 1), initializer="zeros")
         self.bias = self.add_weight(name="bias", shape=(num_classes,), initializer="zeros")

@@ -46,7 +46,8 @@ def normalize(texts: tf.Tensor, max_tokens: int) -> tf.Tensor:
 
 def split_sentences(normalized: tf.Tensor) -> tf.RaggedTensor:
     """Splits after closing punctuation and at blank lines. Single line breaks are often mere wrapping."""
-    return tf_text.regex_split(tf.strings.regex_replace(normalized, _SENTENCE_MARK, "\\0\n\n"), r"\n\s*\n\s*")
+    without_nul = tf.strings.regex_replace(normalized, r"\x00", " ")  # The splitter would stop at one.
+    return tf_text.regex_split(tf.strings.regex_replace(without_nul, _SENTENCE_MARK, "\\0\n\n"), r"\n\s*\n\s*")
 
 
 def word_piece_op(vocabulary: list[str]) -> tf_text.FastWordpieceTokenizer:

@@ -27,7 +27,7 @@ def string_batches(chunks: Iterable[Sequence[str]]) -> Iterator[tf.Tensor]:
     """The texts in order, in batches whose tokens fit easily in memory."""
     for texts in chunks:
         batch_of_text = np.cumsum([len(text) + 1 for text in texts]) // CHARACTERS_PER_BATCH
-        starts = np.flatnonzero(np.diff(batch_of_text, prepend=-1))
+        starts = np.flatnonzero(np.diff(batch_of_text, prepend=-1)).tolist()
         for start, end in zip(starts, [*starts[1:], len(texts)], strict=True):
             yield as_strings(texts[start:end])
 

@@ -73,7 +73,7 @@ def _transformer_entries(folder: Path) -> Entries:
         return _entries((folder / VOCABULARY).read_text("utf-8").split("\n"), table)
     model = json.loads((folder / TOKENIZER).read_text("utf-8"))["model"]
     vocabulary = model["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get) if isinstance(vocabulary, dict) else [t for t, _ in vocabulary]
+    tokens = sorted(vocabulary, key=vocabulary.__getitem__) if isinstance(vocabulary, dict) else [t for t, _ in vocabulary]
     return _entries(
         tokens if model.get("continuing_subword_prefix") == CONTINUATION else _as_word_pieces(tokens), table
     )
@@ -131,7 +131,7 @@ class _Repeatable:
 
 
 def word2vec_entries(
-    read_words: Callable[[], Iterator[list[str]]], counts: dict[str, int], dim: int, seed: int
+    read_words: Callable[[], Iterator[list[str]]], counts: dict[str, int], total_words: int, dim: int, seed: int
 ) -> Entries:
     """Vectors for the words in `counts`, trained on one thread so that a seed always gives the same ones."""
     model = import_extra("gensim.models", "word2vec", "`--vectors word2vec`").Word2Vec(
@@ -140,5 +140,5 @@ def word2vec_entries(
     if not counts:
         raise InputError(f"No word is common enough to train word2vec on. {WAY_OUT}")
     model.build_vocab_from_freq(counts)
-    model.train(_Repeatable(read_words), total_words=sum(counts.values()), epochs=model.epochs)
+    model.train(_Repeatable(read_words), total_words=total_words, epochs=model.epochs)
     return _entries(model.wv.index_to_key, model.wv.vectors)

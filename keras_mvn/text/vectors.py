@@ -43,7 +43,7 @@ def collect_vectors(entries: Entries, wanted: Container[str], dim: int) -> Vecto
     is_one_word = words.row_lengths().numpy() == 1
     folded = words.values.numpy()[words.row_starts().numpy()[is_one_word]]
     rows: dict[str, int] = {}
-    for row, word in zip(np.flatnonzero(is_one_word), folded, strict=True):
+    for row, word in zip(np.flatnonzero(is_one_word).tolist(), folded, strict=True):
         rows.setdefault(kept[row][0].removesuffix(stems[row]) + word.decode(errors="replace"), row)
     if not rows:
         raise ValueError("it holds no usable token")
@@ -73,7 +73,7 @@ def starting_table(vocabulary: Sequence[str], vectors: Vectors | None, dim: int,
 
     speller = Tokenizer(vectors.tokens)
     reserved = speller.vocabulary_size - len(vectors.tokens)
-    new = [index for index in np.flatnonzero(rows < 0) if not vocabulary[index].startswith(CONTINUATION)]
+    new = [index for index in np.flatnonzero(rows < 0).tolist() if not vocabulary[index].startswith(CONTINUATION)]
     spellings = speller.word_pieces.tokenize(as_strings([_without_accents(vocabulary[index]) for index in new]))
     for index, pieces in zip(new, spellings.to_list(), strict=True):
         if pieces and min(pieces) >= reserved:

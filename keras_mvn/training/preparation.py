@@ -127,5 +127,5 @@ def _pretrained_vectors(examples: Examples, survey: Survey, settings: Settings) 
         for words in word_batches(_texts(examples), settings.max_tokens or LONGEST_TEXT):
             yield from ([word.decode(errors="replace") for word in text] for text in words.to_list())
 
-    entries = word2vec_entries(read_words, counts, settings.embedding_dim, settings.seed)
+    entries = word2vec_entries(read_words, counts, int(survey.word_counts.sum()), settings.embedding_dim, settings.seed)
     return collect_vectors(entries, counts, settings.embedding_dim)

@@ -66,7 +66,7 @@ def train(examples: Examples, validation: Examples | None, settings: Settings) -
         weights = average.weights
 
     report = TrainingReport(len(rows), len(held), blend.accuracy, epochs, refitted, cut, history)
-    return TextModel(data.tokenizer, fitter.finished(weights), ngrams, *blend.weights), report
+    return TextModel(data.tokenizer, fitter.finished(weights), ngrams, blend.weights[0], blend.weights[-1]), report
 
 
 def _validation_scores(data: TrainingData, score: Callable[[np.ndarray], tf.Tensor]) -> np.ndarray:

@@ -23,4 +23,4 @@ def train(name, strategy):
 
 if __name__ == "__main__":
     strategies = tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-    print(json.dumps({name: [train(name, strategy) for strategy in strategies] for name in ("amb", "amvn")}))
+    print(json.dumps({name: [train(name, strategy) for strategy in strategies] for name in ("mvn", "amb", "amvn")}))

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint setup
+
+demo: $(READY)
+	mkdir -p build
+	$(BIN)/keras-mvn train examples/tickets.csv -o build/tickets.keras $(OPTIONS)
+	$(BIN)/keras-mvn evaluate build/tickets.keras examples/tickets_test.csv
+	$(BIN)/keras-mvn predict build/tickets.keras examples/new_tickets.csv
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(READY)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,71 @@
+import errno
+import json
+import zipfile
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+
+from keras_mvn import InputError, TextClassifier, storage
+from keras_mvn.models import NETWORKS
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("model", NETWORKS)
+def test_files_of_every_format_still_predict_the_same(model, version):
+    folder = FIXTURES / f"format_{version}"
+    expected, loaded = (
+        json.loads((folder / "expected.json").read_text()),
+        TextClassifier.load(folder / f"{model}.keras"),
+    )
+    assert loaded.classes_.tolist() == expected["labels"]
+    np.testing.assert_allclose(loaded.predict_proba(expected["texts"]), expected[model], atol=1e-5)
+
+
+def test_keras_itself_opens_the_file_which_holds_no_optimiser(model_file, trained):
+    model = keras.saving.load_model(model_file, safe_mode=True)
+    np.testing.assert_allclose(model(np.array(["late"], object)), trained.predict_proba(["late"]), atol=1e-5)
+    assert b"optimizer/" not in model_file.read_bytes()
+    assert not model.network.compiled
+
+
+def test_settings_columns_and_report_come_back(model_file, trained):
+    loaded = TextClassifier.load(model_file)
+    assert (loaded.get_params(), loaded.text_columns_, loaded.report_) == (
+        trained.get_params(),
+        ("text",),
+        trained.report_,
+    )
+
+
+def test_a_newer_file_is_refused(model_file, tmp_path):
+    with zipfile.ZipFile(tmp_path / "new.keras", "w") as archive:
+        archive.writestr(storage.MEMBER, json.dumps({"format_version": storage.FORMAT_VERSION + 1}))
+    with pytest.raises(InputError, match="newer keras-mvn"):
+        TextClassifier.load(tmp_path / "new.keras")
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda _: b"", lambda data: data[:-200], lambda data: data[:60_000] + b"damage" + data[60_006:]]
+)
+def test_a_damaged_file_is_refused(damage, model_file, tmp_path):
+    (tmp_path / "bad.keras").write_bytes(damage(model_file.read_bytes()))
+    with pytest.raises(InputError, match="is damaged"):
+        TextClassifier.load(tmp_path / "bad.keras")
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"), [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "full"), InputError)]
+)
+def test_a_failed_save_leaves_the_old_model_and_nothing_else(failure, raised, trained, tmp_path, monkeypatch):
+    def fail(*_):
+        raise failure
+
+    (tmp_path / "model.keras").write_bytes(b"old")
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", fail)
+    with pytest.raises(raised):
+        trained.save(tmp_path / "model.keras")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
