@@ -31,7 +31,7 @@ class FoldedViews:
         by_lag = np.split(scores, scores.shape[1] // selector.views, axis=1)
         self._places = selector.place_scores().numpy() if selector.word_order else np.zeros_like(by_lag[0][:1])
 
-        bound = sum(np.abs(table).max(axis=0) for table in (*by_lag, self._places))
+        bound = np.sum([np.abs(table).max(axis=0) for table in (*by_lag, self._places)], axis=0)
         if network.convolutions is not None:
             bound = np.maximum(bound, np.abs(selector.query).sum(axis=1))
         self.is_exact = bool(bound.max() <= LARGEST_SCORE)

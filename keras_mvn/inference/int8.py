@@ -20,6 +20,7 @@ class Int8Table:
     """Holds `values` as int8 times a scale for each row and one for each column. Zeros stay exact."""
 
     def __init__(self, values: np.ndarray) -> None:
+        values = values.astype(np.float32)
         spread = np.sqrt(np.mean(np.square(values), axis=0, dtype=np.float64)).astype(np.float32)
         self._column_scales = np.where(spread > 0, spread, np.float32(1))
         values = values / self._column_scales
@@ -38,10 +39,8 @@ class Int8Layers:
 
     def __init__(self, *models: keras.layers.Layer) -> None:
         self.calls = [
-            (layer, make_call(layer, Int8Table(layer.table.numpy().astype(np.float32))))
-            for model in models
-            for kind, make_call in ((TokenEmbedding, _embedding_call), (NgramBranch, _ngram_call))
-            for layer in layers_of(model, kind)
+            *((layer, _embedding_call(layer)) for model in models for layer in layers_of(model, TokenEmbedding)),
+            *((layer, _ngram_call(layer)) for model in models for layer in layers_of(model, NgramBranch)),
         ]
 
     @contextmanager
@@ -56,11 +55,14 @@ class Int8Layers:
                 del vars(layer)["call"]
 
 
-def _embedding_call(layer: keras.layers.Layer, table: Int8Table) -> Callable[[Tensor], Tensor]:
+def _embedding_call(layer: TokenEmbedding) -> Callable[[Tensor], Tensor]:
+    table = Int8Table(layer.table.numpy())
     return lambda ids: tf.cast(table.sparse_read(ids), layer.compute_dtype)
 
 
-def _ngram_call(layer: keras.layers.Layer, table: Int8Table) -> Callable[[Tensor], Tensor]:
+def _ngram_call(layer: NgramBranch) -> Callable[[Tensor], Tensor]:
+    table = Int8Table(layer.table.numpy())
+
     def call(ids: Tensor) -> Tensor:
         rows, texts = layer.present(ids)
         distinct, places = tf.unique(rows, out_idx=tf.int32)

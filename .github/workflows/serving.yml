@@ -1,0 +1,30 @@
+name: Serving
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  real-server:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - run: pip install '.[dev]'
+      - name: Install the server's TensorFlow release
+        run: |
+          python -m venv "$RUNNER_TEMP/server-release"
+          "$RUNNER_TEMP/server-release/bin/pip" install tensorflow==2.20.0 tensorflow-text==2.20.1
+      - run: pytest -ra tests/export
+        env:
+          REQUIRE_TF_SERVING: "1"
+          SERVER_RELEASE_PYTHON: ${{ runner.temp }}/server-release/bin/python
