@@ -1,17 +1,20 @@
-"""Times training epochs at the sizes of `plain_keras.py`, and on as many texts. Prints one JSON line.
+"""Times training epochs at the sizes of `plain_keras.py`, and then prediction from raw strings. Prints one JSON line.
 
-As there, tokenising and tracing are left out. Weight averaging, and any adversarial branch, are included.
+As there, training leaves out tokenising and tracing. Weight averaging and any adversarial branch are included.
 """
 
 import argparse
 import json
 import time
+import timeit
 
 import keras
 import numpy as np
 
 from keras_mvn import read_examples
 from keras_mvn.config import make_settings
+from keras_mvn.inference.predictor import Predictor
+from keras_mvn.models import TextModel
 from keras_mvn.training.network_fit import NetworkFitter
 from keras_mvn.training.preparation import prepare
 
@@ -31,12 +34,20 @@ def main() -> None:
 
     sizes = {} if args.default_sizes else SENTENCE_SIZES if args.network == "amb" else VIEW_SIZES
     chosen = {"model": args.network, "convolutions": args.conv, "batch_size": args.batch, "vectors": "none"}
-    data, settings = prepare(read_examples(args.data), None, make_settings({**sizes, **chosen, "progress": False}))
+    examples = read_examples(args.data)
+    data, settings = prepare(examples, None, make_settings({**sizes, **chosen, "progress": False}))
     rows = np.random.default_rng(0).permutation(data.training_rows)[: args.batch * args.steps]
     fitter, times = NetworkFitter(data, settings), [time.perf_counter()]
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: times.append(time.perf_counter()))
-    fitter.fit(rows, 3, "Timing", [fitter.average(rows), clock])
-    print(json.dumps({"texts_per_second": len(rows) / np.diff(times).min()}))
+    average = fitter.average(rows)
+    fitter.fit(rows, 3, "Timing", [average, clock])
+
+    predictor = Predictor(TextModel(data.tokenizer, fitter.finished(average.weights)))
+    every_text = [text for chunk in examples.chunks() for text in chunk.texts]
+    texts = [every_text[row] for row in rows]
+    predicting = min(timeit.repeat(lambda: predictor(texts), number=1, repeat=3))
+    speeds = {"texts_per_second": len(rows) / np.diff(times).min(), "predicted_per_second": len(rows) / predicting}
+    print(json.dumps(speeds))
 
 
 if __name__ == "__main__":

@@ -4,12 +4,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from keras_mvn import layers, models, text
+    from keras_mvn import export, layers, models, text
     from keras_mvn.classifier import TextClassifier
     from keras_mvn.data import ReadOptions, read_examples
     from keras_mvn.errors import InputError
 
-__all__ = ["InputError", "ReadOptions", "TextClassifier", "layers", "models", "read_examples", "text"]
+__all__ = ["InputError", "ReadOptions", "TextClassifier", "export", "layers", "models", "read_examples", "text"]
 
 _MODULE_OF = {"InputError": "errors", "ReadOptions": "data", "TextClassifier": "classifier", "read_examples": "data"}
 

@@ -32,7 +32,9 @@ class Settings(BaseModel):
     tokens: Literal["pieces", "words"] = Field(
         default="pieces", description="Whether an unknown word is cut into pieces or stays unknown."
     )
-    min_count: int = Field(default=1, ge=1, description="Occurrences that a new word needs, in two texts or more.")
+    min_count: int | None = Field(
+        default=None, ge=1, description="Occurrences that a new word needs, in two texts or more."
+    )
     max_tokens: int | None = Field(default=None, ge=1, le=65_536, description="Tokens read from each text.")
     embedding_dim: int = Field(default=256, ge=1, description="Width of token vectors, at most that of `vectors`.")
     ngrams: bool = Field(default=True, description="Add a linear branch over token n-grams to the network.")
@@ -70,11 +72,11 @@ class Settings(BaseModel):
 
     # Training
     dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the output layer.")
-    embedding_dropout: float = Field(default=0.3, ge=0, lt=1, description="Dropout on the views' token vectors.")
-    token_dropout: float = Field(default=0.1, ge=0, lt=1, description="Share of tokens hidden in each training step.")
+    embedding_dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout on the views' token vectors.")
+    token_dropout: float = Field(default=0.0, ge=0, lt=1, description="Share of tokens hidden in each training step.")
     optimizer: Literal["adam", "rmsprop", "adadelta"] = Field(default="adam", description="The update rule.")
     learning_rate: float = Field(default=0.003, gt=0, description="The optimiser's step size.")
-    embedding_rate: float = Field(default=0.4, ge=0, description="Multiplies the learning rate of token vectors.")
+    embedding_rate: float = Field(default=0.3, ge=0, description="Multiplies the learning rate of token vectors.")
     averaging: float = Field(
         default=0.75, ge=0, lt=1, description="Decay of the weights' running average, taken four times an epoch."
     )

@@ -18,9 +18,9 @@ def length_limits(tokenizer: Tokenizer, network: Network) -> str:
 
 @register
 class TextModel(keras.Model):
-    """Maps `(batch,)` strings to the softmax of `network_weight * network + ngram_weight * ngrams`.
+    """Maps `(batch,)` strings to the softmax of `network_weight * network + ngrams`.
 
-    The two weights blend the branches and calibrate the result; by default they change nothing.
+    `network_weight`, with the scale of the n-gram branch's own weights, blends the two and calibrates the result.
     """
 
     def __init__(
@@ -29,14 +29,12 @@ class TextModel(keras.Model):
         network: Network,
         ngrams: NgramBranch | None = None,
         network_weight: float = 1.0,
-        ngram_weight: float = 1.0,
         name: str = "text_model",
     ) -> None:
         self.tokenizer = tokenizer
         self.network = network
         self.ngrams = ngrams
         self.network_weight = network_weight
-        self.ngram_weight = ngram_weight
         texts = keras.Input((), dtype="string", name="text")
         ids = tokenizer(texts)
         probabilities = self.blend(network.logits(ids), None if ngrams is None else ngrams(ids))
@@ -44,12 +42,11 @@ class TextModel(keras.Model):
 
     def blend(self, network_logits: Tensor, ngram_scores: Tensor | None) -> Tensor:
         logits = self.network_weight * keras.ops.cast(network_logits, "float32")
-        return keras.ops.softmax(logits if ngram_scores is None else logits + self.ngram_weight * ngram_scores)
+        return keras.ops.softmax(logits if ngram_scores is None else logits + ngram_scores)
 
     def get_config(self) -> dict[str, Any]:
         parts = {"tokenizer": self.tokenizer, "network": self.network, "ngrams": self.ngrams}
-        weights = {"network_weight": self.network_weight, "ngram_weight": self.ngram_weight}
-        return {**keras.saving.serialize_keras_object(parts), **weights, "name": self.name}
+        return {**keras.saving.serialize_keras_object(parts), "network_weight": self.network_weight, "name": self.name}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "TextModel":

@@ -73,7 +73,9 @@ def _transformer_entries(folder: Path) -> Entries:
         return _entries((folder / VOCABULARY).read_text("utf-8").split("\n"), table)
     model = json.loads((folder / TOKENIZER).read_text("utf-8"))["model"]
     vocabulary = model["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.__getitem__) if isinstance(vocabulary, dict) else [t for t, _ in vocabulary]
+    tokens = (
+        sorted(vocabulary, key=vocabulary.__getitem__) if isinstance(vocabulary, dict) else [t for t, _ in vocabulary]
+    )
     return _entries(
         tokens if model.get("continuing_subword_prefix") == CONTINUATION else _as_word_pieces(tokens), table
     )

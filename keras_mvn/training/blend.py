@@ -1,36 +1,38 @@
 """Weighs the network against the n-gram branch on validation rows, which also calibrates their sum."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-# Where the weights lie on most data sets. A handful of validation rows can move them only a little from here.
-USUAL_NETWORK_WEIGHT = 0.6
-USUAL_NGRAM_WEIGHT_PER_LOG_CLASSES = 0.7
-PRIOR_STRENGTH = 4.0
+# A handful of validation rows can move the weights only a little from their usual values.
+PRIOR_STRENGTH = 3.0
+# With this many training rows, the network earns half of the weight that it has with many.
+HALF_TRUSTED_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Blend:
-    """The weights of the network and any n-gram branch, with their validation scores where there are any."""
+    """The weights of the network and any n-gram branch's two classifiers, with their validation scores if any."""
 
     weights: tuple[float, ...]
     loss: float | None = None
     accuracy: float | None = None
 
 
-def usual_blend(num_classes: int, ngrams: bool) -> Blend:
+def usual_blend(training_rows: int, num_classes: int, ngrams: bool) -> Blend:
+    """Where fitted weights tend to lie. With few rows the network overfits, and the linear branch does better."""
     if not ngrams:
         return Blend((1.0,))
-    return Blend((USUAL_NETWORK_WEIGHT, USUAL_NGRAM_WEIGHT_PER_LOG_CLASSES * float(np.log(num_classes))))
+    trust = training_rows / (training_rows + HALF_TRUSTED_ROWS)
+    return Blend((0.55 * trust, (1.5 - 0.9 * trust) * math.log(num_classes), 0.4))
 
 
-def fit_blend(branches: list[np.ndarray], labels: np.ndarray, row_weights: np.ndarray) -> Blend:
+def fit_blend(branches: list[np.ndarray], labels: np.ndarray, row_weights: np.ndarray, prior: Blend) -> Blend:
     """Minimises cross-entropy over the logarithms of the weights, so that they stay positive."""
-    scores = np.stack(branches)
-    usual = np.log(usual_blend(scores.shape[2], len(branches) > 1).weights)
+    scores, usual = np.stack(branches), np.log(prior.weights)
     shares = row_weights.astype(np.float64) / row_weights.sum()
     right = np.arange(len(labels)), labels
     right_scores = scores[:, *right] @ shares

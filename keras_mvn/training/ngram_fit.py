@@ -1,4 +1,4 @@
-"""Fits the n-gram branch: a linear support-vector machine on n-grams scaled by rarity and by class evidence."""
+"""Fits the n-gram branch: a support-vector machine and naive Bayes, on n-grams scaled by rarity and class evidence."""
 
 import warnings
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ BYTES_PER_KEY = 11
 LONG_TEXT = 64
 PAIR_SCALE = 0.75
 EVIDENCE_POWER = 0.75
+BAYES_SMOOTHING = 0.3
 MEANING_SCALE = 0.8
 # With more tokens than this, the words that matter have been seen, and the network knows their meaning.
 MOST_TOKENS_FOR_MEANING = 400_000
@@ -35,7 +36,25 @@ class _Features:
     expansion: sparse.csr_matrix
 
 
-def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramBranch:
+@dataclass(frozen=True)
+class NgramFit:
+    """Both classifiers are linear in the same n-grams, so any mixture of them is one table."""
+
+    features: _Features
+    once: bool
+    machine: np.ndarray
+    bias: np.ndarray
+    bayes: np.ndarray
+
+    def branch(self, machine: float, bayes: float) -> NgramBranch:
+        table = np.column_stack([machine * self.machine + bayes * self.bayes, self.features.scales**2])
+        branch = NgramBranch(self.features.keys, len(self.bias), self.once, name="ngrams")
+        # Rounded to float16, the weights are saved in half the space.
+        branch.set_weights([np.pad(table, ((1, 0), (0, 0))).astype(np.float16), machine * self.bias])
+        return branch
+
+
+def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramFit:
     rows = np.random.default_rng(seed).permutation(rows)
     rows = rows[np.argsort(data.labels[rows], kind="stable")]  # Dealing them out then gives each share every class.
     tokens = int(data.corpus.lengths[rows].sum())
@@ -46,15 +65,16 @@ def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramBranch:
     keys, counts = _count_ngrams(data, shares[0], np.arange(1, 0 if vectors is None else len(vectors)), grow=True)
     kept, features = _choose_features(keys, counts.astype(bool), data.labels[shares[0]], data.num_classes, vectors)
     weights = np.zeros((features.expansion.shape[1] + 1, data.num_classes))
+    class_totals = np.zeros((len(kept), data.num_classes))
     for index, share in enumerate(shares):
         counts = _count_ngrams(data, share, features.keys)[1] if index else counts[:, kept]
-        weights += _fit_share(counts.astype(bool) if once else counts, features, data, share, seed) / count
-
-    table = np.column_stack([features.expansion @ weights[:-1], features.scales**2])
-    branch = NgramBranch(features.keys, data.num_classes, once, name="ngrams")
-    # Rounded to float16, the weights are saved in half the space.
-    branch.set_weights([np.pad(table, ((1, 0), (0, 0))).astype(np.float16), weights[-1]])
-    return branch
+        counts = counts.astype(bool) if once else counts
+        unit_rows = sparse.diags(1 / np.sqrt(counts @ features.scales**2).clip(min=1e-6)) @ counts
+        class_totals += (_membership(data.labels[share], data.num_classes, data.weights[share]) @ unit_rows).toarray().T
+        unit_rows = unit_rows @ features.expansion
+        weights += _fit_machine(unit_rows, data, share, seed) / count
+    bayes = features.scales[:, None] * _complement_bayes(features.scales[:, None] * class_totals)
+    return NgramFit(features, once, features.expansion @ weights[:-1], weights[-1], bayes)
 
 
 def _count_ngrams(
@@ -105,8 +125,7 @@ def _meanings(keys: np.ndarray, rarity: np.ndarray, vectors: np.ndarray) -> spar
 
 def _class_evidence(presence: sparse.csr_matrix, labels: np.ndarray, num_classes: int) -> np.ndarray:
     """Each n-gram's largest naive-Bayes log ratio of one class against the rest, in either direction."""
-    membership = sparse.csr_matrix((np.ones(len(labels)), (labels, np.arange(len(labels)))), (num_classes, len(labels)))
-    counts = membership @ presence
+    counts = _membership(labels, num_classes, np.ones(len(labels))) @ presence
     totals = presence.getnnz(axis=0)
     evidence = np.full(presence.shape[1], 1e-3)
     for label in np.unique(labels):
@@ -117,20 +136,29 @@ def _class_evidence(presence: sparse.csr_matrix, labels: np.ndarray, num_classes
     return evidence
 
 
-def _fit_share(
-    counts: sparse.csr_matrix, features: _Features, data: TrainingData, rows: np.ndarray, seed: int
-) -> np.ndarray:
+def _membership(labels: np.ndarray, num_classes: int, weights: np.ndarray) -> sparse.csr_matrix:
+    return sparse.csr_matrix((weights, (labels, np.arange(len(labels)))), (num_classes, len(labels)))
+
+
+def _complement_bayes(class_totals: np.ndarray) -> np.ndarray:
+    """An n-gram speaks for a class as far as the other classes lack it (Rennie et al., 2003)."""
+    totals = class_totals.sum(axis=1, keepdims=True)
+    elsewhere = (totals - class_totals + BAYES_SMOOTHING) * (totals > 0)
+    logs = np.log(elsewhere / elsewhere.sum(axis=0), out=np.zeros_like(elsewhere), where=totals > 0)
+    return logs.mean(axis=1, keepdims=True) - logs
+
+
+def _fit_machine(features: sparse.csr_matrix, data: TrainingData, rows: np.ndarray, seed: int) -> np.ndarray:
     """A column of weights for each class, with the biases as the last row."""
-    weights = np.zeros((features.expansion.shape[1] + 1, data.num_classes))
+    weights = np.zeros((features.shape[1] + 1, data.num_classes))
     weights[-1] = -1  # The score of a class that these rows lack.
     if len(np.unique(data.labels[rows])) < 2:
         return weights
-    lengths = np.sqrt(counts @ features.scales**2).clip(min=1e-6)
     machine = LinearSVC(C=0.5, dual=True, tol=0.1, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        machine.fit(sparse.diags(1 / lengths) @ counts @ features.expansion, data.labels[rows], data.weights[rows])
+        machine.fit(features, data.labels[rows], data.weights[rows])
     fitted = np.vstack([machine.coef_.T, machine.intercept_])
     weights[:, machine.classes_] = np.hstack([-fitted, fitted]) if len(machine.classes_) == 2 else fitted
     return weights

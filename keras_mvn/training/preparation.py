@@ -119,7 +119,7 @@ def _fit_to_texts(settings: Settings, word_counts: np.ndarray) -> Settings:
 def _pretrained_vectors(examples: Examples, survey: Survey, settings: Settings) -> Vectors | None:
     if settings.vectors.lower() == "none":
         return None
-    counts = {word: survey.occurrences[word] for word in common_words(survey, settings.min_count)}
+    counts = {word: survey.occurrences[word] for word in common_words(survey, settings.min_count or 1)}
     if settings.vectors != "word2vec":
         return read_vectors(locate(settings.vectors), counts, settings.embedding_dim)
 

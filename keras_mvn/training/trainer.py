@@ -13,7 +13,7 @@ from keras_mvn.models.text_model import TextModel, length_limits
 from keras_mvn.report import TrainingReport
 from keras_mvn.training.blend import Blend, fit_blend, usual_blend
 from keras_mvn.training.callbacks import EarlyStopping
-from keras_mvn.training.network_fit import IDS, NetworkFitter
+from keras_mvn.training.network_fit import NetworkFitter
 from keras_mvn.training.ngram_fit import fit_ngrams
 from keras_mvn.training.preparation import TrainingData, prepare
 
@@ -36,16 +36,15 @@ def train(examples: Examples, validation: Examples | None, settings: Settings) -
     steps = fitter.steps(rows)
     first_epoch = min(-(-FEWEST_STEPS // steps), MOST_EPOCHS, settings.epochs or MOST_EPOCHS)
     ngrams = fit_ngrams(data, rows, settings.seed) if settings.ngrams else None
-    average = fitter.average(rows)
+    average, usual = fitter.average(rows), usual_blend(len(rows), data.num_classes, settings.ngrams)
 
     if len(held):
-        traced = [] if ngrams is None else [tf.function(ngrams, input_signature=[IDS], autograph=False)]
-        ngram_scores = [_validation_scores(data, score) for score in traced]
+        ngram_scores = [_validation_scores(data, ngrams.branch(*mix)) for mix in ((1, 0), (0, 1))] if ngrams else []
 
         def validate(weights: list[np.ndarray]) -> Blend:
             with fitter.using(weights) as logits:
                 branches = [_validation_scores(data, logits), *ngram_scores]
-            return fit_blend(branches, data.labels[held], data.weights[held])
+            return fit_blend(branches, data.labels[held], data.weights[held], usual)
 
         patience = settings.patience or int(np.clip(-(-PATIENCE_STEPS // steps), 2, 5))
         stopping = EarlyStopping(average, validate, patience, first_epoch)
@@ -55,7 +54,7 @@ def train(examples: Examples, validation: Examples | None, settings: Settings) -
     else:
         epochs = settings.epochs or max(first_epoch, EPOCHS_WITHOUT_VALIDATION)
         history = fitter.fit(rows, epochs, "Training", [average])
-        blend, weights = usual_blend(data.num_classes, settings.ngrams), average.weights
+        blend, weights = usual, average.weights
 
     refitted = validation is None and _refits(data, settings, fitter.network)
     if refitted:
@@ -66,7 +65,9 @@ def train(examples: Examples, validation: Examples | None, settings: Settings) -
         weights = average.weights
 
     report = TrainingReport(len(rows), len(held), blend.accuracy, epochs, refitted, cut, history)
-    return TextModel(data.tokenizer, fitter.finished(weights), ngrams, blend.weights[0], blend.weights[-1]), report
+    network_weight, *mixture = blend.weights
+    branch = ngrams.branch(*mixture) if ngrams else None
+    return TextModel(data.tokenizer, fitter.finished(weights), branch, network_weight), report
 
 
 def _validation_scores(data: TrainingData, score: Callable[[np.ndarray], tf.Tensor]) -> np.ndarray:

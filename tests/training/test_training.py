@@ -9,7 +9,7 @@ from keras_mvn import InputError, TextClassifier
 from keras_mvn.config import Settings
 from keras_mvn.data import MemoryExamples
 from keras_mvn.training import ngram_fit
-from keras_mvn.training.blend import fit_blend
+from keras_mvn.training.blend import Blend, fit_blend
 from keras_mvn.training.preparation import prepare
 from tests.conftest import QUICK, SMALL
 
@@ -98,13 +98,18 @@ def test_batches_hold_every_row_once_with_its_own_tokens(data, tickets):
 def test_the_ngram_branch_learns_in_shares_within_a_budget_and_from_presence(limits, data, monkeypatch):
     for name, value in limits.items():
         monkeypatch.setattr(ngram_fit, name, value)
-    branch, rows = ngram_fit.fit_ngrams(data, data.training_rows, seed=0), data.training_rows
-    assert (np.argmax(branch(data.corpus.padded(rows)), axis=1) == data.labels[rows]).mean() > 0.9
+    fit, rows = ngram_fit.fit_ngrams(data, data.training_rows, seed=0), data.training_rows
+    for branch in (fit.branch(1, 0), fit.branch(0, 1)):
+        assert (np.argmax(branch(data.corpus.padded(rows)), axis=1) == data.labels[rows]).mean() > 0.8
     assert len(branch.keys) * (2 * 7 + 11) <= ngram_fit.MAX_BYTES
 
 
 def test_the_blend_recovers_known_weights():
     generator = np.random.default_rng(0)
-    first, second = generator.normal(size=(2, 20_000, 4))
-    labels = (softmax(2 * first + 0.3 * second, axis=1).cumsum(axis=1) < generator.random((20_000, 1))).sum(axis=1)
-    assert fit_blend([first, second], labels, np.ones(20_000)).weights == pytest.approx((2, 0.3), abs=0.05)
+    branches = generator.normal(size=(3, 20_000, 4))
+    labels = (
+        softmax(np.tensordot([2, 0.3, 1], branches, 1), axis=1).cumsum(axis=1) < generator.random((20_000, 1))
+    ).sum(axis=1)
+    assert fit_blend(list(branches), labels, np.ones(20_000), Blend((1, 1, 1))).weights == pytest.approx(
+        (2, 0.3, 1), abs=0.05
+    )

@@ -1,0 +1,67 @@
+"""Runs the commands that the benchmarks time, and remembers their results so that an interrupted run resumes."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    yardsticks: Path
+    peers_python: Path
+    work: Path
+
+    def measure(self, name: str, *command: object) -> dict:
+        """The command's seconds, peak gigabytes and lines of JSON output, the last of them merged in."""
+        record = self.work / f"{name}.json"
+        if not record.exists():
+            print(f"Measuring {name}", file=sys.stderr)
+            record.write_text(json.dumps(_run([str(word) for word in command])))
+        return json.loads(record.read_text())
+
+    def command(self, name: str, *arguments: object) -> dict:
+        return self.measure(name, sys.executable, "-m", "keras_mvn", *arguments)
+
+    def script(self, name: str, script: str, *arguments: object) -> dict:
+        return self.measure(name, sys.executable, HERE / script, *arguments)
+
+    def peers(self, name: str, folder: Path, *arguments: object) -> dict[str, dict]:
+        lines = self.measure(name, self.peers_python, self.yardsticks / "peers.py", folder, *arguments)["lines"]
+        return {line["peer"]: line for line in lines}
+
+    def plain_keras(self, name: str, *arguments: object) -> dict:
+        return self.measure(name, sys.executable, self.yardsticks / "plain_keras.py", *arguments)
+
+    def train(self, name: str, data: Path, *options: object) -> tuple[Path, dict]:
+        model = self.work / f"{name}.keras"
+        return model, self.command(f"{name}.train", "train", data, "-o", model, *options)
+
+    def accuracy(self, model: Path, data: Path) -> float:
+        return 100 * self.command(f"{model.stem}.evaluate", "evaluate", model, data, "--json")["accuracy"]
+
+
+def _run(command: list[str]) -> dict:
+    with tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
+        lines = [json.loads(line) for line in process.stdout or () if line.startswith("{")]
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            errors.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+    costs = {"seconds": time.perf_counter() - start, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+    return {**(lines[-1] if lines else {}), **costs, "lines": lines}
+
+
+def print_table(title: str, rows: list[dict]) -> None:
+    print(f"\n## {title}\n")
+    for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
