@@ -41,7 +41,7 @@ def accuracy(bench: Bench, sets: list[str]) -> Iterator[dict]:
             "Data": name,
             "Accuracy": f"{mean(scores):.1f}",
             "Each seed": ", ".join(f"{score:.1f}" for score in scores),
-            "`train`, s": f"{median(costs['seconds'] for _, costs in runs):.0f}",
+            "`train`, s": f"{first['seconds']:.0f}",
             "Memory, GB": f"{max(costs['gigabytes'] for _, costs in runs):.1f}",
             "File, MB": f"{model.stat().st_size / 1e6:.0f}",
         }

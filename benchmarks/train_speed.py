@@ -8,15 +8,15 @@ import json
 import time
 import timeit
 
-import keras
 import numpy as np
 
 from keras_mvn import read_examples
 from keras_mvn.config import make_settings
 from keras_mvn.inference.predictor import Predictor
 from keras_mvn.models import TextModel
-from keras_mvn.training.network_fit import NetworkFitter
+from keras_mvn.training.devices import choose_devices
 from keras_mvn.training.preparation import prepare
+from keras_mvn.training.trainer import Trainer
 
 VIEW_SIZES = {"embedding_dim": 300, "views": 8, "view_dim": 100, "selector_dim": 100, "hidden_dim": 200}
 SENTENCE_SIZES = {"embedding_dim": 200, "optimizer": "rmsprop", "learning_rate": 0.001, "tokens": "words"}
@@ -35,18 +35,19 @@ def main() -> None:
     sizes = {} if args.default_sizes else SENTENCE_SIZES if args.network == "amb" else VIEW_SIZES
     chosen = {"model": args.network, "convolutions": args.conv, "batch_size": args.batch, "vectors": "none"}
     examples = read_examples(args.data)
-    data, settings = prepare(examples, None, make_settings({**sizes, **chosen, "progress": False}))
+    data, settings = prepare(examples, None, make_settings({**sizes, **chosen, "ngrams": False}))
     rows = np.random.default_rng(0).permutation(data.training_rows)[: args.batch * args.steps]
-    fitter, times = NetworkFitter(data, settings), [time.perf_counter()]
-    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: times.append(time.perf_counter()))
-    average = fitter.average(rows)
-    fitter.fit(rows, 3, "Timing", [average, clock])
+    trainer, seconds = Trainer(data, settings, choose_devices(settings)), []
+    for epoch in range(3):  # The first traces the graph.
+        start = time.perf_counter()
+        trainer.run_epochs(rows, lambda epoch=epoch: trainer.state.epoch > epoch)
+        seconds.append(time.perf_counter() - start)
 
-    predictor = Predictor(TextModel(data.tokenizer, fitter.finished(average.weights)))
+    predictor = Predictor(TextModel(data.tokenizer, trainer.fitter.finished(trainer.state.average)))
     every_text = [text for chunk in examples.chunks() for text in chunk.texts]
     texts = [every_text[row] for row in rows]
     predicting = min(timeit.repeat(lambda: predictor(texts), number=1, repeat=3))
-    speeds = {"texts_per_second": len(rows) / np.diff(times).min(), "predicted_per_second": len(rows) / predicting}
+    speeds = {"texts_per_second": len(rows) / min(seconds), "predicted_per_second": len(rows) / predicting}
     print(json.dumps(speeds))
 
 

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from keras_mvn import storage
+from keras_mvn.cluster import is_chief
 from keras_mvn.config import Settings, make_settings
 from keras_mvn.data import Examples, FileExamples, MemoryExamples, ReadOptions, Table, as_texts, predict_table
 from keras_mvn.data.labels import check_several_classes, class_positions
@@ -133,7 +134,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def evaluate(self, texts: Any, labels: Any = None) -> Evaluation:
         """Scores the model on `texts` and `labels`, or on the result of `read_examples`."""
         examples = _as_examples(texts, labels)
-        truth, predicted = [], []
+        truth: list[np.ndarray] = []
+        predicted: list[np.ndarray] = []
         with self._reporting_cuts() as probabilities:
             for chunk in examples.chunks():
                 truth.append(chunk.labels)
@@ -141,8 +143,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         positions = class_positions(examples.classes, self.classes_)
         unknown = positions < 0
         if unknown.any():
-            names = ", ".join(map(repr, examples.classes[unknown][:5].tolist()))
-            logger.warning("The model lacks %d of these labels (%s); their rows count as errors.", unknown.sum(), names)
+            shown = ", ".join(map(repr, examples.classes[unknown][:5].tolist()))
+            logger.warning("The model lacks %d of these labels (%s); their rows count as errors.", unknown.sum(), shown)
         positions[unknown] = len(self.classes_) + np.arange(unknown.sum())
         names = [*self.classes_.tolist(), *examples.classes[unknown].tolist()]
         return score_predictions(positions[np.concatenate(truth)], np.concatenate(predicted), names)
@@ -157,7 +159,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             nonlocal cut
             for start in range(0, len(texts) or 1, size):
                 part, was_cut = predictor(texts[start : start + size])
-                cut += np.count_nonzero(was_cut)
+                cut += int(np.count_nonzero(was_cut))
                 yield part
 
         yield probabilities
@@ -165,12 +167,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             logger.warning("%d texts were cut at %s. Train with a higher limit to read more.", cut, predictor.limits)
 
     def save(self, path: str | Path) -> None:
-        """Writes one `.keras` file, whole or not at all."""
-        model = self.keras_model
+        """Writes one `.keras` file, whole or not at all. Of several workers, only the chief does."""
+        model, settings = self.keras_model, make_settings(self.get_params())
+        if not is_chief(settings.strategy):
+            return
         description = storage.Description(
             labels=self.classes_.tolist(),
             text_columns=self.text_columns_,
-            settings=make_settings(self.get_params()).model_dump(mode="json"),
+            settings=settings.of_model(),
             report=self.report_,
         )
         storage.save_model(path, model, description)

@@ -11,7 +11,8 @@ import typer
 from typer import Argument, Option
 
 from keras_mvn import console, storage
-from keras_mvn.config import Architecture, Settings, make_settings, parse_assignment, read_settings_file
+from keras_mvn.cluster import is_chief
+from keras_mvn.config import Architecture, Settings, Strategy, make_settings, parse_assignment, read_settings_file
 from keras_mvn.data import ReadOptions, check_prediction_input, read_examples
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.errors import InputError
@@ -49,6 +50,17 @@ def _read_options(context: typer.Context) -> ReadOptions:
     return ReadOptions(**{**given, "text_columns": tuple(given["text_columns"] or ())})
 
 
+def _settings(context: typer.Context) -> dict[str, Any]:
+    """From --config, then --set, then the options that are named after a setting."""
+    given = context.params
+    settings = read_settings_file(Path(given["config"])) if given["config"] else {}
+    for assignment in given["assignments"] or ():
+        settings |= parse_assignment(assignment)
+    settings |= {name: value for name, value in given.items() if name in Settings.model_fields and value is not None}
+    make_settings(settings)
+    return settings
+
+
 def _classifier() -> "type[TextClassifier]":
     console.load_tensorflow_quietly()
     from keras_mvn.classifier import TextClassifier
@@ -66,6 +78,9 @@ def train(
     vectors: Annotated[str | None, _setting("vectors")] = None,
     epochs: Annotated[int | None, _setting("epochs")] = None,
     seed: Annotated[int | None, _setting("seed")] = None,
+    strategy: Annotated[Strategy | None, _setting("strategy")] = None,
+    cpu_replicas: Annotated[int | None, _setting("cpu_replicas")] = None,
+    log_dir: Annotated[Path | None, _setting("log_dir")] = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Overrides --config; repeatable.")
@@ -78,13 +93,11 @@ def train(
     separator: Separator = None,
 ) -> None:
     """Train a classifier on labelled texts."""
-    settings = read_settings_file(config) if config else {}
-    for assignment in assignments or ():
-        settings |= parse_assignment(assignment)
-    flags = {"model": model, "vectors": vectors, "epochs": epochs, "seed": seed}
-    settings |= {name: value for name, value in flags.items() if value is not None}
-    make_settings(settings)
-    storage.check_model_path(output, (data, validation, config))
+    settings = _settings(context)
+    writes = is_chief(settings.get("strategy", "auto"))
+    if writes:
+        storage.check_model_path(output, (data, validation, config))
+    settings.setdefault("checkpoint", output.with_name(f".{output.name}.checkpoint"))
     options = _read_options(context)
     examples = read_examples(data, options)
     check_several_classes(examples.classes)
@@ -94,7 +107,8 @@ def train(
 
     classifier = _classifier()(**settings).fit(examples, validation=held_out or None)
     classifier.save(output)
-    print(f"{classifier.report_}\nSaved {output}.")
+    print(classifier.report_)
+    print(f"Saved {output}." if writes else "The chief worker saves the model.")
 
 
 @app.command()

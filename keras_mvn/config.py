@@ -15,6 +15,9 @@ DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 Architecture = Literal["mvn", "amvn", "amb", "mb", "han", "cnn"]
 Links = Literal["all", "previous", "none"]
 Pooling = Literal["attention", "mean", "max"]
+Strategy = Literal["auto", "single", "mirrored", "multi-worker"]
+
+RUN_SETTINGS = {"strategy", "cpu_replicas", "min_gpus", "checkpoint", "log_dir", "progress"}
 
 
 class Settings(BaseModel):
@@ -89,11 +92,25 @@ class Settings(BaseModel):
     refit: bool | None = Field(
         default=None, description="Train again on all rows, held-out ones included, for the best number of epochs."
     )
-    class_weight: Literal["balanced"] | dict[Any, NonNegativeFloat] | None = Field(
+    class_weight: Literal["balanced"] | dict[str | bool | int | float, NonNegativeFloat] | None = Field(
         default=None, description="`balanced`, or a weight for some labels by name. Classes are unweighted without it."
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="The same seed and data give the same model.")
+    mixed_precision: Literal["off", "float16", "bfloat16"] = Field(
+        default="off", description="Train in reduced precision. The saved model is float32 either way."
+    )
+
+    # Where and how a run happens. These are not saved with the model.
+    strategy: Strategy = Field(default="auto", description="How training is spread over devices and machines.")
+    cpu_replicas: int | None = Field(default=None, ge=1, le=64, description="Split the CPU into this many devices.")
+    min_gpus: int = Field(default=0, ge=0, description="Refuse to train with fewer GPUs than this.")
+    checkpoint: Path | None = Field(default=None, description="The file from which an interrupted run resumes.")
+    log_dir: Path | None = Field(default=None, description="A folder for TensorBoard's logs.")
     progress: bool = Field(default=True, description="Show a progress bar when standard error is a terminal.")
+
+    def of_model(self) -> dict[str, Any]:
+        """The settings that shape the model, as JSON values."""
+        return self.model_dump(mode="json", exclude=RUN_SETTINGS)
 
 
 def make_settings(values: Mapping[str, Any]) -> Settings:

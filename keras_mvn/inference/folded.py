@@ -34,7 +34,7 @@ class FoldedViews:
         bound = np.sum([np.abs(table).max(axis=0) for table in (*by_lag, self._places)], axis=0)
         if network.convolutions is not None:
             bound = np.maximum(bound, np.abs(selector.query).sum(axis=1))
-        self.is_exact = bool(bound.max() <= LARGEST_SCORE)
+        self.is_exact = bool(np.max(bound) <= LARGEST_SCORE)
         self.rows, *self.scores = (
             Int8Table(table) if int8 else tf.Variable(table, trainable=False) for table in (rows, *by_lag)
         )

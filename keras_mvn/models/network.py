@@ -117,7 +117,7 @@ class Network(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         sizes = {"vocabulary_size": self.vocabulary_size, "num_classes": self.num_classes}
-        return {**sizes, "name": self.name, **self.settings.model_dump()}
+        return {**sizes, "name": self.name, **self.settings.of_model()}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Network":

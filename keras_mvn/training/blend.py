@@ -1,6 +1,7 @@
 """Weighs the network against the n-gram branch on validation rows, which also calibrates their sum."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ HALF_TRUSTED_ROWS = 1000
 class Blend:
     """The weights of the network and any n-gram branch's two classifiers, with their validation scores if any."""
 
-    weights: tuple[float, ...]
+    weights: Sequence[float]
     loss: float | None = None
     accuracy: float | None = None
 

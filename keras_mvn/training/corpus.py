@@ -1,7 +1,8 @@
 """Examples tokenised once, kept on disk, and read back as batches in any order."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Corpus:
                 cut.append(was_cut.numpy())
             file.write(bytes(4))  # Padding is read from here.
             file.flush()
-            self._ids = np.asarray(np.memmap(file, np.int32, "r"))
+            self.ids = np.asarray(np.memmap(file, np.int32, "r"))
         self.lengths = np.concatenate(lengths)
         self.cut = np.concatenate(cut)
         self._starts = np.cumsum(self.lengths) - self.lengths
@@ -39,7 +40,7 @@ class Corpus:
     def padded(self, rows: np.ndarray) -> np.ndarray:
         lengths = self.lengths[rows, None]
         steps = np.arange(lengths.max(initial=1))
-        return self._ids[np.where(steps < lengths, self._starts[rows, None] + steps, -1)]
+        return self.ids[np.where(steps < lengths, self._starts[rows, None] + steps, -1)]
 
     def shuffled_batches(self, rows: np.ndarray, size: int, random: np.random.Generator) -> list[np.ndarray]:
         """All `rows` in random batches of similar length, wherever they were in the file."""
@@ -54,3 +55,8 @@ class Corpus:
             size = max(TOKENS_PER_SCORING_BATCH // max(self.lengths[rows[order[0]]], 8), 1)
             yield order[:size], self.padded(rows[order[:size]])
             order = order[size:]
+
+    def map_rows(self, function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
+        """What a function of padded ids gives for each of `rows`."""
+        positions, results = zip(*((places, function(ids)) for places, ids in self.scoring_batches(rows)), strict=True)
+        return np.concatenate(results)[np.argsort(np.concatenate(positions))]

@@ -1,9 +1,9 @@
-"""Fits a network with Keras's own `fit`."""
+"""Runs a network's training steps under a strategy, and moves weights in and out of it."""
 
 import itertools
 import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from typing import Any
 
 import keras
 import numpy as np
@@ -12,100 +12,98 @@ import tensorflow as tf
 from keras_mvn.config import Settings
 from keras_mvn.models import NETWORKS, Network
 from keras_mvn.text.normalization import RESERVED_TOKENS
-from keras_mvn.training.callbacks import ProgressBar, WeightAverage
 from keras_mvn.training.optimizers import OPTIMIZERS
 from keras_mvn.training.preparation import TrainingData
 
-AVERAGES_PER_EPOCH = 4
-MOST_STEPS_PER_CALL = 32
+BATCHES_AHEAD = 32
 IDS = tf.TensorSpec([None, None], tf.int32)
 
 
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Keras draws its layers' seeds from Python's generator, whose state belongs to the caller."""
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)
-
-
 class NetworkFitter:
-    """Trains a network whose table has only the tokens that the texts use, which makes it cheap to copy and average.
+    """Trains a network whose table has only the tokens that the texts use, which makes it cheap to copy and average."""
 
-    Each `fit` starts from the same weights and reuses the traced graph.
-    """
-
-    def __init__(self, data: TrainingData, settings: Settings) -> None:
-        self.data, self.settings = data, settings
+    def __init__(self, data: TrainingData, settings: Settings, strategy: tf.distribute.Strategy) -> None:
+        self._data, self._settings, self._strategy = data, settings, strategy
         used = data.corpus.uses_token | (np.arange(len(data.vectors)) < len(RESERVED_TOKENS))
         self._used_tokens, self._compact_id = np.flatnonzero(used), (np.cumsum(used) - 1).astype(np.int32)
-        self.network = self._build(data.vectors[used])
-        self._start = self.network.get_weights()
-        optimizer = OPTIMIZERS[settings.optimizer](settings.learning_rate, embedding_rate=settings.embedding_rate)
-        optimizer.build(self.network.trainable_weights)
-        self._optimizer_start = [variable.numpy() for variable in optimizer.variables]
-        steps_per_call = (
-            1 if self.network.reads_sentences else min(self._period(data.training_rows), MOST_STEPS_PER_CALL)
-        )
-        self.network.compile(optimizer, steps_per_execution=steps_per_call, jit_compile=False)
-        self._logits = tf.function(self.network.logits, input_signature=[IDS], autograph=False)
+        policy = "float32" if settings.mixed_precision == "off" else f"mixed_{settings.mixed_precision}"
+        with strategy.scope():
+            self.network = self._build(data.vectors[used], policy)
+            optimizer = OPTIMIZERS[settings.optimizer](settings.learning_rate, embedding_rate=settings.embedding_rate)
+            # With float16, Keras wraps the optimiser in one that scales the loss.
+            self.network.compile(optimizer, weighted_metrics=["accuracy"], jit_compile=False)
+            self.network.optimizer.build(self.network.trainable_weights)
+        self._variables = [*self.network.variables, *self.network.optimizer.variables]
+        self.initial_variables = self.variables()
+        self.run_steps = tf.function(self._run_steps, autograph=False)
+        # A plain copy scores other weights without disturbing the replicas.
+        self._scorer = self._build(data.vectors[used])
+        self._logits = tf.function(self._scorer.logits, input_signature=[IDS], autograph=False)
 
-    def _build(self, vectors: np.ndarray) -> Network:
-        with _seeded(self.settings.seed):
-            network = NETWORKS[self.settings.model](len(vectors), self.data.num_classes, **self.settings.model_dump())
+    def _build(self, vectors: np.ndarray, policy: str = "float32") -> Network:
+        # Keras takes its layers' seeds and precision from global state, which belongs to the caller.
+        callers_state, callers_policy = random.getstate(), keras.config.dtype_policy()
+        random.seed(self._settings.seed)
+        keras.config.set_dtype_policy(policy)
+        try:
+            network = NETWORKS[self._settings.model](len(vectors), self._data.num_classes, **self._settings.of_model())
+        finally:
+            random.setstate(callers_state)
+            keras.config.set_dtype_policy(callers_policy)
         network.embedding.table.assign(vectors)
         return network
 
-    def steps(self, rows: np.ndarray) -> int:
-        return -(-len(rows) // (self.settings.batch_size or 1))
+    def steps_per_epoch(self, rows: np.ndarray) -> int:
+        return -(-len(rows) // (self._settings.batch_size or 1))
 
-    def _period(self, rows: np.ndarray) -> int:
-        return -(-self.steps(rows) // AVERAGES_PER_EPOCH)
+    def batches(self, rows: np.ndarray, epoch: int = 0, step: int = 0) -> Any:
+        """An endless iterator for `run_steps`, from that place on. Each replica gets its shard of every batch."""
+        data, settings = self._data, self._settings
 
-    def average(self, rows: np.ndarray) -> WeightAverage:
-        return WeightAverage(self.settings.averaging, self._period(rows), self.steps(rows))
+        def generate() -> Iterator[tuple[np.ndarray, ...]]:
+            generators = (np.random.default_rng([settings.seed, number]) for number in itertools.count(epoch))
+            epochs = (data.corpus.shuffled_batches(rows, settings.batch_size or 1, each) for each in generators)
+            for batch in itertools.islice(itertools.chain.from_iterable(epochs), step, None):
+                yield compact_id[data.corpus.padded(batch)], data.labels[batch], data.weights[batch]
 
-    def fit(self, rows: np.ndarray, epochs: int, title: str, callbacks: list[keras.callbacks.Callback]) -> list[dict]:
-        """Returns each epoch's logs."""
-        self.network.set_weights(self._start)
-        self.network.optimizer.set_weights(self._optimizer_start)
-        progress = ProgressBar(title, self.steps(rows), self.settings.progress)
-        history: list[dict] = []
-        record = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, logs: history.append(dict(logs)))
-        with progress.bar:
-            self.network.fit(
-                self._batches(rows), epochs=epochs, callbacks=[*callbacks, record, progress], shuffle=False, verbose=0
-            )
-        return history
-
-    def _batches(self, rows: np.ndarray) -> tf.data.Dataset:
-        data, size, epochs = self.data, self.settings.batch_size or 1, itertools.count()
-
-        def epoch() -> Iterator[tuple[np.ndarray, ...]]:
-            generator = np.random.default_rng([self.settings.seed, next(epochs)])
-            for batch in data.corpus.shuffled_batches(rows, size, generator):
-                yield self._compact_id[data.corpus.padded(batch)], data.labels[batch], data.weights[batch]
-
+        compact_id, options = self._compact_id, tf.data.Options()
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
         signature = IDS, tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.float32)
-        batches = tf.data.Dataset.from_generator(epoch, output_signature=signature)
-        return batches.apply(tf.data.experimental.assert_cardinality(self.steps(rows))).prefetch(MOST_STEPS_PER_CALL)
+        dataset = tf.data.Dataset.from_generator(generate, output_signature=signature).prefetch(BATCHES_AHEAD)
+        return iter(self._strategy.experimental_distribute_dataset(dataset.with_options(options)))
 
-    @contextmanager
-    def using(self, weights: list[np.ndarray]) -> Iterator[Callable[[np.ndarray], tf.Tensor]]:
-        """Yields the function from ids to logits under other trainable weights."""
-        current = [weight.numpy() for weight in self.network.trainable_weights]
-        _assign(self.network, weights)
-        yield lambda ids: self._logits(self._compact_id[ids])
-        _assign(self.network, current)
+    def _run_steps(self, batches: Any, count: tf.Tensor) -> None:
+        def step(done: tf.Tensor) -> list[tf.Tensor]:
+            self._strategy.run(self.network.train_step, (next(batches),))
+            return [done + 1]
+
+        tf.while_loop(lambda done: done < count, step, [0], parallel_iterations=1)
+
+    def take_logs(self) -> dict[str, float]:
+        """The metrics since the last call."""
+        logs = self.network.get_metrics_result()
+        self.network.reset_metrics()
+        return {name: float(value) for name, value in logs.items()}
+
+    def weights(self) -> list[np.ndarray]:
+        return [weight.numpy() for weight in self.network.trainable_weights]
+
+    def variables(self) -> list[np.ndarray]:
+        """The weights, with the state of the optimiser and of dropout."""
+        return [variable.numpy() for variable in self._variables]
+
+    def set_variables(self, values: list[np.ndarray]) -> None:
+        _assign(self._variables, values)
+
+    def logits(self, weights: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+        _assign(self._scorer.trainable_weights, weights)
+        return self._data.corpus.map_rows(lambda ids: self._logits(self._compact_id[ids]), rows)
 
     def finished(self, weights: list[np.ndarray]) -> Network:
-        """A network for the whole vocabulary, with no optimiser."""
-        _assign(self.network, weights)
-        vectors = self.data.vectors.copy()
-        vectors[self._used_tokens] = self.network.embedding.table.numpy()
+        """A float32 network for the whole vocabulary, with no optimiser."""
+        _assign(self._scorer.trainable_weights, weights)
+        vectors = self._data.vectors.copy()
+        vectors[self._used_tokens] = self._scorer.embedding.table.numpy()
         # Rounded to float16, the table is saved in half the space.
         network = self._build(vectors.astype(np.float16).astype(np.float32))
         for target, value in zip(network.trainable_weights, weights, strict=True):
@@ -114,6 +112,6 @@ class NetworkFitter:
         return network
 
 
-def _assign(network: Network, weights: list[np.ndarray]) -> None:
-    for target, value in zip(network.trainable_weights, weights, strict=True):
-        target.assign(value)
+def _assign(variables: list[keras.Variable], values: list[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)

@@ -1,5 +1,6 @@
 """From examples to all that training needs: a tokeniser, starting vectors, token ids and a validation split."""
 
+import hashlib
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,9 +36,22 @@ class TrainingData:
     corpus: Corpus
     labels: np.ndarray
     weights: np.ndarray
-    num_classes: int
+    classes: np.ndarray
     training_rows: np.ndarray
     validation_rows: np.ndarray
+    validation_given: bool
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.classes)
+
+    def digest(self) -> str:
+        """Changes whenever anything that training reads does."""
+        digest = hashlib.sha256(repr((self.tokenizer.get_vocabulary(), self.classes.tolist())).encode())
+        rows = self.labels, self.weights, self.training_rows, self.validation_rows
+        for array in (self.vectors, self.corpus.ids, self.corpus.lengths, *rows):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
 
 
 def prepare(examples: Examples, validation: Examples | None, settings: Settings) -> tuple[TrainingData, Settings]:
@@ -69,8 +83,9 @@ def prepare(examples: Examples, validation: Examples | None, settings: Settings)
     table = starting_table(tokenizer.get_vocabulary(), vectors, settings.embedding_dim, settings.seed)
     corpus = Corpus(tokenizer, examples, *([] if validation is None else [validation]))
     weights = (weights / weights[rows].mean()).astype(np.float32)
+    pretrained_rows, given = vectors is not None, validation is not None
     data = TrainingData(
-        tokenizer, table, vectors is not None, corpus, labels, weights, len(examples.classes), rows, validation_rows
+        tokenizer, table, pretrained_rows, corpus, labels, weights, examples.classes, rows, validation_rows, given
     )
     return data, settings.model_copy(update={"embedding_dim": table.shape[1]})
 

@@ -1,21 +1,29 @@
-"""Training from start to finish: prepare, fit both branches, stop early, blend, and refit on all rows."""
+"""Training from start to finish: fit both branches, stop early, blend, and refit on all rows."""
 
+import json
 import logging
+import time
 from collections.abc import Callable
+from dataclasses import asdict, replace
 
 import numpy as np
 import tensorflow as tf
 
 from keras_mvn.config import Settings
 from keras_mvn.data import Examples
-from keras_mvn.models import Network
+from keras_mvn.errors import InputError
 from keras_mvn.models.text_model import TextModel, length_limits
 from keras_mvn.report import TrainingReport
-from keras_mvn.training.blend import Blend, fit_blend, usual_blend
-from keras_mvn.training.callbacks import EarlyStopping
+from keras_mvn.training.blend import Blend
+from keras_mvn.training.board import Board
+from keras_mvn.training.checkpoints import Checkpoints
+from keras_mvn.training.devices import Devices, choose_devices
 from keras_mvn.training.network_fit import NetworkFitter
 from keras_mvn.training.ngram_fit import fit_ngrams
 from keras_mvn.training.preparation import TrainingData, prepare
+from keras_mvn.training.progress import ProgressBar
+from keras_mvn.training.state import RunState
+from keras_mvn.training.validation import Validation
 
 logger = logging.getLogger(__name__)
 
@@ -24,71 +32,147 @@ EPOCHS_WITHOUT_VALIDATION = 8
 # With little data, an epoch is a few steps and its validation score mostly noise.
 FEWEST_STEPS = 100
 PATIENCE_STEPS = 300
+AVERAGES_PER_EPOCH = 4
 SHARE_WORTH_REFITTING = 0.05
 
 
 def train(examples: Examples, validation: Examples | None, settings: Settings) -> tuple[TextModel, TrainingReport]:
+    devices = choose_devices(settings)
     data, settings = prepare(examples, validation, settings)
-    rows, held = data.training_rows, data.validation_rows
-    logger.info("Training on %d rows of %d classes, validating on %d.", len(rows), data.num_classes, len(held))
-    fitter = NetworkFitter(data, settings)
-    cut = _count_cut(data, fitter.network)
-    steps = fitter.steps(rows)
-    first_epoch = min(-(-FEWEST_STEPS // steps), MOST_EPOCHS, settings.epochs or MOST_EPOCHS)
-    ngrams = fit_ngrams(data, rows, settings.seed) if settings.ngrams else None
-    average, usual = fitter.average(rows), usual_blend(len(rows), data.num_classes, settings.ngrams)
+    sizes = len(data.training_rows), data.num_classes, len(data.validation_rows)
+    logger.info("Training on %d rows of %d classes, validating on %d.", *sizes)
+    with devices.reporting_lost_workers():
+        trainer = Trainer(data, settings, devices)
+        trainer.select()
+        return trainer.finish()
 
-    if len(held):
-        ngram_scores = [_validation_scores(data, ngrams.branch(*mix)) for mix in ((1, 0), (0, 1))] if ngrams else []
 
-        def validate(weights: list[np.ndarray]) -> Blend:
-            with fitter.using(weights) as logits:
-                branches = [_validation_scores(data, logits), *ngram_scores]
-            return fit_blend(branches, data.labels[held], data.weights[held], usual)
+class Trainer:
+    """One run on prepared data. Runs that differ only in the network can share a `validation`."""
 
+    def __init__(
+        self, data: TrainingData, settings: Settings, devices: Devices, validation: Validation | None = None
+    ) -> None:
+        self.data, self.settings, self.devices = data, settings, devices
+        self._board = Board(settings.log_dir) if settings.log_dir and devices.is_chief else None
+        self._checkpoints = Checkpoints(data, settings, devices)
+        resumed = self._checkpoints.restore()
+        self.fitter = NetworkFitter(data, settings, devices.strategy)
+        self.validation = validation or Validation(data, settings)
+        self.state = resumed or RunState(self.validation.usual)
+        if resumed:
+            self.fitter.set_variables(resumed.variables)
+
+    def select(self, interrupted: Callable[[], bool] = lambda: False) -> Blend:
+        """Trains until the validation loss stops falling, and gives the best epoch's blend and scores.
+
+        `interrupted` is asked after each epoch, and can end this sooner.
+        """
+        state, settings, rows = self.state, self.settings, self.data.training_rows
+        steps = self.fitter.steps_per_epoch(rows)
+        first_scored = min(-(-FEWEST_STEPS // steps), MOST_EPOCHS, settings.epochs or MOST_EPOCHS)
         patience = settings.patience or int(np.clip(-(-PATIENCE_STEPS // steps), 2, 5))
-        stopping = EarlyStopping(average, validate, patience, first_epoch)
-        history = fitter.fit(rows, settings.epochs or MOST_EPOCHS, "Training", [average, stopping])
-        assert stopping.best is not None
-        epochs, blend, weights = stopping.best
-    else:
-        epochs = settings.epochs or max(first_epoch, EPOCHS_WITHOUT_VALIDATION)
-        history = fitter.fit(rows, epochs, "Training", [average])
-        blend, weights = usual, average.weights
+        has_validation = len(self.validation.rows) > 0
+        most = settings.epochs or (MOST_EPOCHS if has_validation else max(first_scored, EPOCHS_WITHOUT_VALIDATION))
 
-    refitted = validation is None and _refits(data, settings, fitter.network)
-    if refitted:
-        rows = np.union1d(rows, held)
-        ngrams = fit_ngrams(data, rows, settings.seed) if settings.ngrams else None
-        average = fitter.average(rows)
-        fitter.fit(rows, epochs, "Refitting on all rows", [average])
-        weights = average.weights
+        def score_epoch() -> dict[str, float]:
+            blend = self._validate() if has_validation and state.epoch >= first_scored else self.validation.usual
+            state.keep_if_best(blend)
+            return {"val_loss": blend.loss, "val_accuracy": blend.accuracy or 0} if blend.loss is not None else {}
 
-    report = TrainingReport(len(rows), len(held), blend.accuracy, epochs, refitted, cut, history)
-    network_weight, *mixture = blend.weights
-    branch = ngrams.branch(*mixture) if ngrams else None
-    return TextModel(data.tokenizer, fitter.finished(weights), branch, network_weight), report
+        def is_done() -> bool:
+            cut_short = state.blend.loss is not None and interrupted()
+            return state.refitting or state.epoch >= most or state.epochs_without_gain() >= patience or cut_short
 
+        self.run_epochs(rows, is_done, score_epoch)
+        if self._board and has_validation and not state.refitting:
+            predicted = self.validation.predictions(
+                self.fitter.logits(state.best_weights, self.validation.rows), state.blend
+            )
+            self._board.log_confusions(state.best_epoch, self.validation.labels, predicted, self.data.classes)
+        return state.blend
 
-def _validation_scores(data: TrainingData, score: Callable[[np.ndarray], tf.Tensor]) -> np.ndarray:
-    scores = np.empty((len(data.validation_rows), data.num_classes), np.float32)
-    for positions, ids in data.corpus.scoring_batches(data.validation_rows):
-        scores[positions] = score(ids)
-    return scores
+    def finish(self) -> tuple[TextModel, TrainingReport]:
+        """The model of the best epoch, refitted on all rows where that is worth it."""
+        data, state, rows = self.data, self.state, self.data.training_rows
+        weights, ngrams = state.best_weights, self.validation.ngrams
+        if self._refits():
+            rows = np.union1d(rows, data.validation_rows)
+            if not state.refitting:
+                state.refitting, state.epoch, state.step, state.average, state.best_weights = True, 0, 0, [], []
+                self.fitter.set_variables(self.fitter.initial_variables)
+            self.run_epochs(rows, lambda: state.epoch >= state.best_epoch)
+            weights, ngrams = state.average, ngrams and fit_ngrams(data, rows, self.settings.seed)
 
+        network_weight, *mixture = state.blend.weights
+        branch = ngrams.branch(*mixture) if ngrams else None
+        model = TextModel(data.tokenizer, self.fitter.finished(weights), branch, network_weight)
+        validation = len(data.validation_rows), state.blend.accuracy
+        report = TrainingReport(
+            len(rows), *validation, state.best_epoch, state.refitting, self._count_cut(), state.history
+        )
+        self._checkpoints.remove()
+        return model, report
 
-def _refits(data: TrainingData, settings: Settings, network: Network) -> bool:
-    share = len(data.validation_rows) / (len(data.training_rows) + len(data.validation_rows))
-    # The LSTM networks take too long to train twice unasked.
-    worthwhile = share >= SHARE_WORTH_REFITTING and not network.reads_sentences
-    return share > 0 and (worthwhile if settings.refit is None else settings.refit)
+    def run_epochs(
+        self, rows: np.ndarray, is_done: Callable[[], bool], score_epoch: Callable[[], dict[str, float]] = dict
+    ) -> None:
+        state, steps = self.state, self.fitter.steps_per_epoch(rows)
+        batches, period = self.fitter.batches(rows, state.epoch, state.step), -(-steps // AVERAGES_PER_EPOCH)
+        # Signals and the progress bar wait for a call to end.
+        steps_per_call = 2 if self.fitter.network.reads_sentences else 32
+        started, first_step = time.perf_counter(), state.step
+        with ProgressBar(self.settings.progress) as bar, self._checkpoints.deferring_termination():
+            while state.step or not is_done():
+                bar.show_step(state, steps)
+                count = min(steps_per_call, period - state.step % period, steps - state.step)
+                self.fitter.run_steps(batches, tf.constant(count))
+                state.step += count
+                if state.step == steps or (self.settings.averaging and state.step % period == 0):
+                    state.add_to_average(self.fitter.weights(), self.settings.averaging)
+                if state.step == steps:
+                    speed = len(rows) * (1 - first_step / steps) / (time.perf_counter() - started)
+                    bar.show_epoch(state, self._end_epoch(score_epoch, speed))
+                    started, first_step = time.perf_counter(), 0
+                if self._checkpoints.is_due(epoch_ended=state.step == 0):
+                    self._checkpoints.save(replace(state, variables=self.fitter.variables()))
 
+    def _end_epoch(self, score_epoch: Callable[[], dict[str, float]], speed: float) -> dict[str, float]:
+        state, logs = self.state, self.fitter.take_logs()
+        if not np.isfinite(logs["loss"]):
+            raise InputError("Training diverged: the loss is no longer finite. Lower `learning_rate`.")
+        state.epoch, state.step = state.epoch + 1, 0
+        logs |= score_epoch()
+        if not state.refitting:
+            state.history.append(logs)
+        if self._board:
+            rates = {"learning_rate": self.settings.learning_rate, "texts_per_second": speed}
+            self._board.log_epoch(state.epoch, logs | rates, state.refitting)
+        return logs
 
-def _count_cut(data: TrainingData, network: Network) -> int:
-    cut, limit = data.corpus.cut.copy(), length_limits(data.tokenizer, network)
-    if network.reads_sentences:
-        for positions, ids in data.corpus.scoring_batches(np.arange(len(cut))):
-            cut[positions] |= network.unread(ids).numpy()
-    if cut.any():
-        logger.warning("%d of %d texts were cut at %s. Raise that setting to read more.", cut.sum(), len(cut), limit)
-    return int(cut.sum())
+    def _validate(self) -> Blend:
+        """The chief's verdict, so that all workers stop at the same epoch."""
+        verdict = b""
+        if self.devices.is_chief:
+            blend = self.validation.blend(self.fitter.logits(self.state.average, self.validation.rows))
+            verdict = json.dumps(asdict(blend)).encode()
+        return Blend(**json.loads(self.devices.from_chief(verdict)))
+
+    def _refits(self) -> bool:
+        held = 0 if self.data.validation_given else len(self.data.validation_rows)
+        # The LSTM networks take too long to train twice unasked.
+        worthwhile = held >= SHARE_WORTH_REFITTING * (held + len(self.data.training_rows))
+        by_default = worthwhile and not self.fitter.network.reads_sentences
+        return held > 0 and (by_default if self.settings.refit is None else self.settings.refit)
+
+    def _count_cut(self) -> int:
+        corpus, network = self.data.corpus, self.fitter.network
+        cut = corpus.cut
+        if network.reads_sentences:
+            cut = cut | corpus.map_rows(network.unread, np.arange(len(cut)))
+        if cut.any():
+            limits = length_limits(self.data.tokenizer, network)
+            logger.warning(
+                "%d of %d texts were cut at %s. Raise that setting to read more.", cut.sum(), len(cut), limits
+            )
+        return int(cut.sum())

@@ -1,0 +1,99 @@
+"""The distribution strategy of a run, and how its workers agree."""
+
+import functools
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from keras_mvn import cluster
+from keras_mvn.config import Settings
+from keras_mvn.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+TOO_LATE = "must be set up before TensorFlow runs anything. Train first in a new process"
+
+
+@dataclass(frozen=True)
+class Devices:
+    strategy: tf.distribute.Strategy
+    is_chief: bool = True
+    has_workers: bool = False
+
+    def from_chief(self, message: bytes) -> bytes:
+        """The chief's `message`, on every worker. All of them must call this at the same point."""
+        if not self.has_workers:
+            return message
+        size = int(self._chiefs(np.array([len(message)], np.int64))[0])
+        words = np.frombuffer(message[:size].ljust(size + 8 - size % 8), np.int64)
+        return self._chiefs(words).tobytes()[:size]
+
+    def _chiefs(self, words: np.ndarray) -> np.ndarray:
+        values = self.strategy.experimental_distribute_values_from_function(
+            lambda replica: tf.constant(words * (replica.replica_id_in_sync_group == 0))
+        )
+        return self.strategy.reduce("SUM", values, axis=None).numpy()
+
+    @contextmanager
+    def reporting_lost_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            lost = tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError
+            if not self.has_workers or not isinstance(error, lost):
+                raise
+            raise InputError("Another worker stopped. Repeat the command on every worker to resume.") from error
+
+
+def choose_devices(settings: Settings) -> Devices:
+    if tf.distribute.has_strategy():
+        raise InputError("Call `fit` outside a strategy's scope, and choose one with the `strategy` setting.")
+    gpus = len(tf.config.get_visible_devices("GPU"))
+    if gpus < settings.min_gpus:
+        raise InputError(f"`min_gpus` is {settings.min_gpus}, but TensorFlow sees {gpus}. Check its CUDA libraries.")
+    has_workers = cluster.has_workers(settings.strategy)
+    if settings.cpu_replicas and (has_workers or settings.strategy == "single"):
+        raise InputError("`cpu_replicas` needs the auto or mirrored strategy, on one machine.")
+
+    if has_workers:
+        strategy = _multi_worker()
+    elif settings.cpu_replicas:
+        strategy = _mirrored(_split_cpu(settings.cpu_replicas))
+    elif settings.strategy == "mirrored" or (settings.strategy == "auto" and gpus > 1):
+        strategy = _mirrored(tuple(f"GPU:{index}" for index in range(gpus)) or ("CPU:0",))
+    else:
+        logger.info("Device: %s.", "GPU:0" if gpus else "CPU:0")
+        return Devices(tf.distribute.get_strategy())
+    local = ", ".join(name.rpartition("device:")[2] for name in strategy.extended.worker_devices)
+    logger.info("Devices: %s, of %d replicas in all.", local, strategy.num_replicas_in_sync)
+    return Devices(strategy, cluster.is_chief(settings.strategy), has_workers)
+
+
+def _split_cpu(count: int) -> tuple[str, ...]:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    if len(tf.config.get_logical_device_configuration(cpu) or [cpu]) < count:
+        try:
+            tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * count)
+        except RuntimeError:
+            raise InputError(f"`cpu_replicas` {TOO_LATE}.") from None
+    return tuple(f"CPU:{index}" for index in range(count))
+
+
+# Strategies are kept, because two in one process would give their collective ops the same keys.
+@functools.cache
+def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
+    on_cpu = devices[0].startswith("CPU")
+    return tf.distribute.MirroredStrategy(devices, tf.distribute.ReductionToOneDevice() if on_cpu else None)
+
+
+@functools.cache
+def _multi_worker() -> tf.distribute.Strategy:
+    logger.info("Waiting for the other workers.")
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except RuntimeError:
+        raise InputError(f"The multi-worker strategy {TOO_LATE}.") from None

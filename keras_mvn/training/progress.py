@@ -1,0 +1,34 @@
+"""A bar on a terminal's standard error, and otherwise a log line for each epoch."""
+
+import logging
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from keras_mvn.training.state import RunState
+
+logger = logging.getLogger(__name__)
+
+
+class ProgressBar(Progress):
+    def __init__(self, shown: bool) -> None:
+        console = Console(stderr=True)
+        columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        hidden = not shown or not console.is_terminal
+        super().__init__(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
+        self._task = self.add_task("Preparing", total=None)
+
+    def show_step(self, state: RunState, steps: int) -> None:
+        best = "" if state.blend.accuracy is None else f" (validation accuracy {state.blend.accuracy:.1%})"
+        title = f"{_phase(state)}, epoch {state.epoch + 1}{best}"
+        # One short of the total, at which the clock would stop.
+        self.update(self._task, description=title, completed=min(state.step, steps - 1), total=steps)
+
+    def show_epoch(self, state: RunState, logs: dict[str, float]) -> None:
+        if self.disable:
+            scores = ", ".join(f"{name} {value:.3f}" for name, value in logs.items())
+            logger.info("%s, epoch %d: %s", _phase(state), state.epoch, scores)
+
+
+def _phase(state: RunState) -> str:
+    return "Refitting on all rows" if state.refitting else "Training"
