@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from keras_mvn import storage
 from keras_mvn.cluster import is_chief
 from keras_mvn.config import Settings, make_settings
-from keras_mvn.data import Examples, FileExamples, MemoryExamples, ReadOptions, Table, as_texts, predict_table
+from keras_mvn.data import ReadOptions, Table, as_examples, as_texts, predict_table
 from keras_mvn.data.labels import check_several_classes, class_positions
 from keras_mvn.errors import InputError
 from keras_mvn.evaluation import Evaluation, score_predictions
@@ -24,6 +24,7 @@ from keras_mvn.export import DEFAULT_TOP_K, export_model
 if TYPE_CHECKING:
     from keras_mvn.inference.predictor import Predictor
     from keras_mvn.models.text_model import TextModel
+    from keras_mvn.report import TrainingReport
 
 logger = logging.getLogger(__name__)
 
@@ -64,16 +65,19 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         `validation`, a `(texts, labels)` pair or more examples, takes the place of a held-out share of the rows.
         """
         settings = make_settings(self.get_params())
-        examples = _as_examples(texts, labels, sample_weight)
+        examples = as_examples(texts, labels, sample_weight)
         check_several_classes(examples.classes)
         if validation is not None:
-            validation = _as_examples(*validation) if isinstance(validation, tuple | list) else _as_examples(validation)
+            validation = as_examples(*validation) if isinstance(validation, tuple | list) else as_examples(validation)
         from keras_mvn.training.trainer import train
 
         model, report = train(examples, validation, settings)
-        return self._adopt(model, examples.classes, getattr(examples, "text_columns", ()), report)
+        return self.adopt(model, examples.classes, getattr(examples, "text_columns", ()), report)
 
-    def _adopt(self, model: "TextModel", classes: np.ndarray, text_columns: tuple[str, ...], report: Any) -> Self:
+    def adopt(
+        self, model: "TextModel", classes: np.ndarray, text_columns: tuple[str, ...], report: "TrainingReport"
+    ) -> Self:
+        """Makes this the classifier of a model trained elsewhere, whose outputs are in the order of `classes`."""
         self.model_, self.classes_, self.text_columns_, self.report_ = model, classes, text_columns, report
         self.__dict__.pop("_predictor", None)
         return self
@@ -133,7 +137,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def evaluate(self, texts: Any, labels: Any = None) -> Evaluation:
         """Scores the model on `texts` and `labels`, or on the result of `read_examples`."""
-        examples = _as_examples(texts, labels)
+        examples = as_examples(texts, labels)
         truth: list[np.ndarray] = []
         predicted: list[np.ndarray] = []
         with self._reporting_cuts() as probabilities:
@@ -181,16 +185,22 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def export(
         self, directory: str | Path, *, top_k: int = DEFAULT_TOP_K, int8: bool = False, allow_label_change: bool = False
-    ) -> Path:
-        """Writes the next numbered version for TF Serving, and returns it. See `keras_mvn.export.export_model`."""
+    ) -> Path | None:
+        """Writes the next numbered version for TF Serving, and returns it. See `keras_mvn.export.export_model`.
+
+        Of several workers, only the chief does; the others return None.
+        """
+        model = self.keras_model
+        if not is_chief(make_settings(self.get_params()).strategy):
+            return None
         return export_model(
-            self.keras_model, self.classes_, directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change
+            model, self.classes_, directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change
         )
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         model, description = storage.load_model(path)
-        return cls(**description.settings)._adopt(
+        return cls(**description.settings).adopt(
             model, description.classes, description.text_columns, description.report
         )
 
@@ -203,16 +213,6 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
         tags.input_tags.two_d_array = False
         return tags
-
-
-def _as_examples(texts: Any, labels: Any = None, weights: Any = None) -> Examples:
-    if not isinstance(texts, FileExamples | MemoryExamples):
-        if labels is None:
-            raise InputError("`labels` is missing. Give one for each text, or pass `read_examples(path)` for a file.")
-        return MemoryExamples(texts, labels, weights)
-    if labels is not None or weights is not None:
-        raise InputError("Examples carry their own labels and weights. Pass nothing beside them.")
-    return texts
 
 
 def _top(probabilities: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from keras_mvn.data.examples import Chunk, Examples
 from keras_mvn.data.file_examples import FileExamples, read_examples
+from keras_mvn.data.inputs import as_examples
 from keras_mvn.data.memory import MemoryExamples, as_texts
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.prediction import check_prediction_input, predict_table
@@ -15,6 +16,7 @@ __all__ = [
     "MemoryExamples",
     "ReadOptions",
     "Table",
+    "as_examples",
     "as_texts",
     "check_prediction_input",
     "open_table",

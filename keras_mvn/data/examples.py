@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -16,6 +16,7 @@ class Chunk:
     weights: np.ndarray
 
 
+@runtime_checkable
 class Examples(Protocol):
     """Every pass over `chunks()` gives the same rows in the same order."""
 
