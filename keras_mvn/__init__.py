@@ -8,14 +8,24 @@ if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
     from keras_mvn.data import ReadOptions, read_examples
     from keras_mvn.errors import InputError
+    from keras_mvn.workflows.search import tune
+    from keras_mvn.workflows.search.hypermodel import HyperModel as HyperModel
 
-__all__ = ["InputError", "ReadOptions", "TextClassifier", "export", "layers", "models", "read_examples", "text"]
+# `HyperModel` is left out, so that `import *` works without the `tune` extra.
+__all__ = ["InputError", "ReadOptions", "TextClassifier", "export", "layers", "models", "read_examples", "text", "tune"]
 
-_MODULE_OF = {"InputError": "errors", "ReadOptions": "data", "TextClassifier": "classifier", "read_examples": "data"}
+_MODULE_OF = {
+    "HyperModel": "workflows.search.hypermodel",
+    "tune": "workflows.search",
+    "InputError": "errors",
+    "ReadOptions": "data",
+    "TextClassifier": "classifier",
+    "read_examples": "data",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in (*__all__, *_MODULE_OF):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     module = importlib.import_module(f"{__name__}.{_MODULE_OF.get(name, name)}")
     return getattr(module, name) if name in _MODULE_OF else module

@@ -13,10 +13,11 @@ from typer import Argument, Option
 from keras_mvn import console, storage
 from keras_mvn.cluster import is_chief
 from keras_mvn.config import Architecture, Settings, Strategy, make_settings, parse_assignment, read_settings_file
-from keras_mvn.data import ReadOptions, check_prediction_input, read_examples
+from keras_mvn.data import Examples, ReadOptions, check_prediction_input, read_examples
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.errors import InputError
 from keras_mvn.export import DEFAULT_TOP_K, check_destination, paste_commands
+from keras_mvn.workflows.search import Algorithm, SearchPlan, run_search
 
 if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
@@ -30,7 +31,18 @@ app = typer.Typer(
 )
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A .keras file written by `train`.")]
-Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder of classes, or - for standard input.")]
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A file, a quoted glob of shards, a folder of classes, tfds:NAME[:SPLIT], or - for standard input.",
+    ),
+]
+HeldOut = Annotated[str | None, Option(help="Labelled data to use instead of a held-out share.")]
+Config = Annotated[Path | None, Option(help="A TOML file of settings.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Overrides --config; repeatable.")
+]
 TextColumns = Annotated[
     list[str] | None, Option("--text-column", help="By name or 1-based position. Repeat it to join several.")
 ]
@@ -61,6 +73,18 @@ def _settings(context: typer.Context) -> dict[str, Any]:
     return settings
 
 
+def _training_examples(context: typer.Context) -> tuple[Examples, Examples | None]:
+    """Those of DATA, and of any --validation."""
+    options, validation = _read_options(context), context.params["validation"]
+    examples = read_examples(context.params["data"], options)
+    check_several_classes(examples.classes)
+    if not validation:
+        return examples, None
+    return examples, read_examples(
+        validation, options, remembered_text_columns=examples.text_columns, known_classes=examples.classes
+    )
+
+
 def _classifier() -> "type[TextClassifier]":
     console.load_tensorflow_quietly()
     from keras_mvn.classifier import TextClassifier
@@ -74,17 +98,15 @@ def train(
     data: Data,
     output: Annotated[Path, Option("--output", "-o", help="The .keras file to write.")],
     model: Annotated[Architecture | None, _setting("model")] = None,
-    validation: Annotated[str | None, Option(help="Labelled data to use instead of a held-out share.")] = None,
+    validation: HeldOut = None,
     vectors: Annotated[str | None, _setting("vectors")] = None,
     epochs: Annotated[int | None, _setting("epochs")] = None,
     seed: Annotated[int | None, _setting("seed")] = None,
     strategy: Annotated[Strategy | None, _setting("strategy")] = None,
     cpu_replicas: Annotated[int | None, _setting("cpu_replicas")] = None,
     log_dir: Annotated[Path | None, _setting("log_dir")] = None,
-    config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Overrides --config; repeatable.")
-    ] = None,
+    config: Config = None,
+    assignments: Assignments = None,
     text_columns: TextColumns = None,
     label_column: LabelColumn = None,
     sheet: Sheet = None,
@@ -98,17 +120,50 @@ def train(
     if writes:
         storage.check_model_path(output, (data, validation, config))
     settings.setdefault("checkpoint", output.with_name(f".{output.name}.checkpoint"))
-    options = _read_options(context)
-    examples = read_examples(data, options)
-    check_several_classes(examples.classes)
-    held_out = validation and read_examples(
-        validation, options, remembered_text_columns=examples.text_columns, known_classes=examples.classes
-    )
+    examples, held_out = _training_examples(context)
 
-    classifier = _classifier()(**settings).fit(examples, validation=held_out or None)
+    classifier = _classifier()(**settings).fit(examples, validation=held_out)
     classifier.save(output)
     print(classifier.report_)
     print(f"Saved {output}." if writes else "The chief worker saves the model.")
+
+
+@app.command()
+def tune(
+    context: typer.Context,
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", help="The search's folder. A search in it is resumed.")],
+    model: Annotated[Architecture | None, _setting("model")] = None,
+    trials: Annotated[int | None, Option(help="The most trials in all. Without this or --minutes, 20.")] = None,
+    minutes: Annotated[float | None, Option(help="The time for this command, saving the winner included.")] = None,
+    algorithm: Annotated[Algorithm, Option(help="How trials are chosen: bayesian, hyperband or random.")] = "bayesian",
+    space: Annotated[Path | None, Option(help="A TOML file of the settings to search, and their values.")] = None,
+    validation: HeldOut = None,
+    vectors: Annotated[str | None, _setting("vectors")] = None,
+    epochs: Annotated[int | None, _setting("epochs")] = None,
+    seed: Annotated[int | None, _setting("seed")] = None,
+    strategy: Annotated[Strategy | None, _setting("strategy")] = None,
+    cpu_replicas: Annotated[int | None, _setting("cpu_replicas")] = None,
+    log_dir: Annotated[Path | None, _setting("log_dir")] = None,
+    config: Config = None,
+    assignments: Assignments = None,
+    text_columns: TextColumns = None,
+    label_column: LabelColumn = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+) -> None:
+    """Search for better settings, and save the best classifier."""
+    plan = SearchPlan(_settings(context), output, trials, minutes, algorithm, space)
+    examples, held_out = _training_examples(context)
+    identity = plan.check_data(examples, held_out)
+
+    console.load_tensorflow_quietly()
+    if run_search(plan, examples, held_out, identity) is None:
+        print("The chief saves the best model.")
+    else:
+        console.print_search(plan.folder)
 
 
 @app.command()

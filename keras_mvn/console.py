@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from keras_mvn.workflows.search.folder import BASE_TRIAL, SearchFolder
+
 if TYPE_CHECKING:
     from keras_mvn.evaluation import Evaluation
 
@@ -36,6 +38,16 @@ def load_tensorflow_quietly() -> None:
     finally:
         os.dup2(original, 2)
         os.close(original)
+
+
+def print_search(folder: SearchFolder) -> None:
+    best, *others = folder.results()
+    print(f"The best of {len(others) + 1} trials is:\n  {best}")
+    for name, value in best.changes.items():
+        print(f"    {name} = {value}")
+    if best.number != BASE_TRIAL:
+        print(f"It beat:\n  {folder.result(BASE_TRIAL)}")
+    print(f"Saved {folder.model}, with its settings in {folder.settings} and all trials in {folder.table}.")
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:

@@ -1,0 +1,77 @@
+"""A search from start to finish."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keras_mvn.config import make_settings
+from keras_mvn.data import Examples, as_examples
+from keras_mvn.errors import InputError, import_extra
+from keras_mvn.workflows.search.plan import Algorithm, SearchPlan
+from keras_mvn.workflows.search.space import SpaceSource
+
+if TYPE_CHECKING:
+    from keras_mvn.classifier import TextClassifier
+
+
+def tune(
+    classifier: "TextClassifier",
+    texts: Any,
+    labels: Any = None,
+    sample_weight: Any = None,
+    *,
+    directory: str | Path,
+    trials: int | None = None,
+    minutes: float | None = None,
+    algorithm: Algorithm = "bayesian",
+    space: SpaceSource = None,
+    validation: Any = None,
+) -> "TextClassifier | None":
+    """Searches for settings with a lower validation loss than `classifier`'s, and returns a new, trained classifier.
+
+    The data is given as to `TextClassifier.fit`. On a worker of a distributed search, the result is `None`.
+
+    Args:
+        directory: Receives `best.keras`, `best.toml`, `trials.csv` and `views.png`. A search in it is resumed.
+        trials: The most trials in all, counting the base settings and earlier runs. Without either limit, 20.
+        minutes: The time for this call. The base settings are trained in full even if that takes longer.
+        space: A TOML file or a mapping like `{"views": [2, 4], "dropout": {"min": 0.1, "max": 0.5}}`.
+    """
+    plan = SearchPlan(classifier.get_params(), directory, trials, minutes, algorithm, space)
+    examples = as_examples(texts, labels, sample_weight)
+    if validation is not None:
+        validation = as_examples(*validation) if isinstance(validation, tuple | list) else as_examples(validation)
+    return run_search(plan, examples, validation, plan.check_data(examples, validation))
+
+
+def run_search(
+    plan: SearchPlan, examples: Examples, validation: Examples | None, identity: dict[str, Any]
+) -> "TextClassifier | None":
+    """`identity` comes from `plan.check_data`."""
+    for module in ("keras_tuner", "matplotlib"):
+        import_extra(module, "tune", "A search")
+    from keras_mvn.classifier import TextClassifier
+    from keras_mvn.workflows.search import outputs
+    from keras_mvn.workflows.search.trials import Trials
+    from keras_mvn.workflows.search.tuner import Tuner
+
+    folder, trials = plan.folder, Trials(plan, examples, validation)
+    with folder.opened(identity, alone_in_charge=plan.role != "worker"):
+        Tuner(trials).search()
+        if plan.role == "worker":
+            return None
+        results = folder.results()
+        rows = [outputs.trial_row(result, trials.searched_values(result)) for result in results]
+        outputs.write_table(folder.table, rows)
+        best = results[0]
+        if best.error:
+            raise InputError(f"No trial succeeded. {best}")
+        if plan.settings.model in ("mvn", "amvn"):
+            outputs.plot_views(folder.plot, [{"views": plan.settings.views, **row} for row in rows])
+
+        settings = make_settings({**plan.settings.model_dump(), **best.changes})
+        model, report = trials.finish(best)
+        classifier = TextClassifier(**settings.model_dump())
+        classifier.adopt(model, examples.classes, getattr(examples, "text_columns", ()), report)
+        classifier.save(folder.model)
+        outputs.write_settings(folder.settings, settings)
+        return classifier
