@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from keras_mvn import storage
 from keras_mvn.cluster import is_chief
 from keras_mvn.config import Settings, make_settings
-from keras_mvn.data import ReadOptions, Table, as_examples, as_texts, predict_table
+from keras_mvn.data import ReadOptions, Table, as_examples, predict_table, text_parts
 from keras_mvn.data.labels import check_several_classes, class_positions
 from keras_mvn.errors import InputError
 from keras_mvn.evaluation import Evaluation, score_predictions
@@ -60,9 +60,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     )
 
     def fit(self, texts: Any, labels: Any = None, sample_weight: Any = None, *, validation: Any = None) -> Self:
-        """Trains on `texts` and `labels`, or on the result of `read_examples`.
+        """Trains on `texts` and `labels`, on the result of `read_examples`, or on a `tf.data.Dataset`.
 
-        `validation`, a `(texts, labels)` pair or more examples, takes the place of a held-out share of the rows.
+        A dataset holds `(text, label)` or `(text, label, weight)`, batched or not. `validation`, a `(texts, labels)`
+        pair, examples or a dataset, takes the place of a held-out share of the rows.
         """
         settings = make_settings(self.get_params())
         examples = as_examples(texts, labels, sample_weight)
@@ -99,12 +100,13 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, texts: Any) -> np.ndarray:
         """A row for each text, with a column for each of `classes_`."""
         with self._reporting_cuts() as probabilities:
-            return np.concatenate(list(probabilities(as_texts(texts))))
+            return np.concatenate([part for batch in text_parts(texts) for part in probabilities(batch)])
 
     def predict(self, texts: Any) -> np.ndarray:
-        """The likeliest label for each text."""
+        """The likeliest label for each text of a list, a column or a `tf.data.Dataset`."""
         with self._reporting_cuts() as probabilities:
-            return self.classes_[np.concatenate([part.argmax(axis=1) for part in probabilities(as_texts(texts))])]
+            best = [part.argmax(axis=1) for batch in text_parts(texts) for part in probabilities(batch)]
+            return self.classes_[np.concatenate(best)]
 
     def predict_file(
         self,
@@ -136,7 +138,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             return predict_table(source, output, options, new_columns, remembered_text_columns=self.text_columns_)
 
     def evaluate(self, texts: Any, labels: Any = None) -> Evaluation:
-        """Scores the model on `texts` and `labels`, or on the result of `read_examples`."""
+        """Scores the model on `texts` and `labels`, on the result of `read_examples`, or on a `tf.data.Dataset`."""
         examples = as_examples(texts, labels)
         truth: list[np.ndarray] = []
         predicted: list[np.ndarray] = []

@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from keras_mvn.data.patterns import matching_paths
 from keras_mvn.errors import InputError
 
 
 def check_writable(path: str | Path, inputs: Iterable[str | Path | None] = ()) -> None:
     """Refuses, before any slow work, an output that cannot be written or would replace one of `inputs`."""
     _create_beside(path).unlink()
-    sources = [Path("/dev/stdin" if str(source) == "-" else source) for source in inputs if source]
+    names = ["/dev/stdin" if str(source) == "-" else source for source in inputs if source]
+    sources = (match for name in names for match in matching_paths(name))
     if Path(path).exists() and any(source.exists() and source.samefile(path) for source in sources):
         raise InputError(f"{path} is also an input and would be replaced. Choose another output name.")
 

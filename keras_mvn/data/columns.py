@@ -31,12 +31,14 @@ def find_position(names: Sequence[str], wanted: str) -> int | None:
 
 
 def choose_text_columns(table: Table, stated: Sequence[str], label: str | None, remembered: Sequence[str]) -> list[int]:
-    """The stated columns, else those a model was trained on, else the only one that holds texts."""
+    """The stated columns, else those a model was trained on, else the source's own, else the only one with texts."""
     if stated:
         return list(dict.fromkeys(_stated_column(table, name, "--text-column") for name in stated))
     found = [find_position(table.header, name) for name in remembered if name_key(name) in map(name_key, table.header)]
     if found and len(found) == len(remembered) and None not in found:
         return [position for position in found if position is not None]
+    if table.default_text_columns:
+        return list(map(table.header.index, table.default_text_columns))
 
     labels = [_stated_column(table, label, "--label-column")] if label else _named(table, LABEL_NAMES)
     others = [position for position in range(len(table.header)) if position not in labels]
@@ -57,7 +59,7 @@ def choose_text_columns(table: Table, stated: Sequence[str], label: str | None, 
 
 
 def choose_label_column(table: Table, stated: str | None, text_columns: Sequence[int]) -> int:
-    """The stated column, else the only one that is named or filled like labels."""
+    """The stated column, else the source's own, else the only one that is named or filled like labels."""
     if stated:
         position = _stated_column(table, stated, "--label-column")
         if position in text_columns:
@@ -71,7 +73,8 @@ def choose_label_column(table: Table, stated: str | None, text_columns: Sequence
         )
     filled = _filled(table, others)
     candidates = (
-        [position for position in _named(table, {"label"}) if position in others]
+        [position for position in others if table.header[position] == table.default_label_column]
+        or [position for position in _named(table, {"label"}) if position in others]
         or [position for position in _named(table, LABEL_NAMES) if position in others]
         or [position for position in filled if len(set(table.sample[position])) < 0.9 * len(table.sample[position])]
         or filled
@@ -91,7 +94,8 @@ def joined_texts(table: Table, block: Block, positions: Sequence[int]) -> list[s
     if max(map(len, texts)) > limits.MAX_TEXT_CHARACTERS:
         row = block.row_numbers[texts.index(max(texts, key=len))]
         raise InputError(
-            f"Row {row} of {table.name} has a text of over {limits.MAX_TEXT_CHARACTERS:,} characters. Shorten it."
+            f"Row {row} of {block.shard or table.name} has a text of over "
+            f"{limits.MAX_TEXT_CHARACTERS:,} characters. Shorten it."
         )
     return texts
 

@@ -52,16 +52,17 @@ class FileExamples:
     def _read(self, block: Block) -> tuple[list[str], list[str], list[bool]]:
         texts = joined_texts(self.table, block, self._texts)
         labels = [
-            cell if type(cell) is str else self._only_label(cell, row)
+            cell if type(cell) is str else self._only_label(cell, row, block)
             for cell, row in zip(block.columns[self._label], block.row_numbers, strict=True)
         ]
         return texts, labels, [bool(text.strip() and label.strip()) for text, label in zip(texts, labels, strict=True)]
 
-    def _only_label(self, cell: Any, row: int) -> str:
+    def _only_label(self, cell: Any, row: int, block: Block) -> str:
         if not isinstance(cell, list):
             return cell_text(cell)
         if len(cell) > 1:
-            raise InputError(f"{self.table.name} has several labels a row, as in row {row}. Keep one for each text.")
+            name = block.shard or self.table.name
+            raise InputError(f"{name} has several labels a row, as in row {row}. Keep one for each text.")
         return cell_text(cell[0]) if cell else ""
 
     def _count_labels(self, known_classes: Any) -> Counter[str]:
@@ -73,15 +74,16 @@ class FileExamples:
             unusable = [position for position, kept in enumerate(usable) if not kept]
             self.skipped += len(unusable)
             for position in unusable[: ROWS_NAMED - len(named_rows)]:
+                shard = f" of {block.shard}" if block.shard else ""
                 named_rows.append(
-                    f"{block.row_numbers[position]} (no {'label' if texts[position].strip() else 'text'})"
+                    f"{block.row_numbers[position]}{shard} (no {'label' if texts[position].strip() else 'text'})"
                 )
             if len(counts) > limits.MAX_CLASSES and len(set(map(label_key, counts))) > limits.MAX_CLASSES:
                 break  # It is refused below, whatever the rest holds.
         if not counts:
             raise InputError(
                 f"{self.table.name} has no row with both a text in column {describe(self.table, self._texts)} and a "
-                f"label in {describe(self.table, [self._label])}. Check --text-column and --label-column."
+                f"label in {describe(self.table, [self._label])}. {self.table.advice_without_labels}"
             )
         known = set() if known_classes is None else {label_key(str(label)) for label in known_classes}
         # A small test file may well show each of a model's classes just once.
@@ -105,7 +107,7 @@ def read_examples(
     remembered_text_columns: Sequence[str] = (),
     known_classes: Sequence[Any] | np.ndarray | None = None,
 ) -> FileExamples:
-    """Reads a labelled file, or standard input for "-".
+    """Reads a labelled file, or anything else that `open_table` opens.
 
     With `known_classes`, `classes` is those, in their order and type, followed by the file's other labels, sorted.
     """

@@ -8,7 +8,8 @@ import numpy as np
 from keras_mvn.data.columns import join_columns
 from keras_mvn.data.examples import Chunk
 from keras_mvn.data.labels import check_class_count
-from keras_mvn.data.table import BLOCK_ROWS
+from keras_mvn.data.table import BLOCK_ROWS, in_blocks
+from keras_mvn.data.tf_datasets import dataset_rows, is_dataset
 from keras_mvn.errors import InputError
 
 
@@ -19,8 +20,8 @@ class MemoryExamples:
         self.texts = as_texts(texts)
         if not self.texts:
             raise InputError("`texts` is empty. Give at least one labelled text.")
-        self.classes, self.labels = _encode_labels(_column(labels, "labels", len(self.texts)))
-        self.weights = np.ones(len(self), np.float32) if weights is None else _checked_weights(weights, len(self))
+        self.classes, self.labels = encode_labels(_column(labels, "labels", len(self.texts)))
+        self.weights = np.ones(len(self), np.float32) if weights is None else checked_weights(weights, len(self))
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -37,12 +38,26 @@ def as_texts(texts: Any) -> list[str]:
     Missing values become "", and a data frame's columns are joined as a file's are.
     """
     if type(texts) is not list:
+        if is_dataset(texts):
+            return [text for part in text_parts(texts) for text in part]
         if hasattr(texts, "columns") and len(texts.columns):
             return join_columns([as_texts(column) for column in np.asarray(texts, object).T])
         texts = _column(texts, "texts")
     if set(map(type, texts)) <= {str}:
         return texts
-    return [_text(value, position) for position, value in enumerate(texts)]
+    return [as_text(value, position) for position, value in enumerate(texts)]
+
+
+def text_parts(texts: Any) -> Iterator[list[str]]:
+    """Like `as_texts`, in at least one part: a `tf.data.Dataset` streams, and anything else comes whole."""
+    if not is_dataset(texts):
+        yield as_texts(texts)
+        return
+    rows = enumerate(dataset_rows(texts, labelled=False))
+    blocks = in_blocks((position, [as_text(text, position)]) for position, (text,) in rows)
+    parts = (list(block.columns[0]) for block in blocks)
+    yield next(parts, [])
+    yield from parts
 
 
 def _column(values: Any, name: str, length: int | None = None) -> list[Any]:
@@ -62,22 +77,22 @@ def _column(values: Any, name: str, length: int | None = None) -> list[Any]:
     return column
 
 
-def _text(value: Any, position: int) -> str:
-    import pandas as pd
-
+def as_text(value: Any, position: int, name: str = "texts") -> str:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, bytes):
         try:
             return value.decode()
         except UnicodeDecodeError:
-            raise InputError(f"`texts[{position}]` is bytes that are not UTF-8. Decode it first.") from None
+            raise InputError(f"`{name}[{position}]` is bytes that are not UTF-8. Decode it first.") from None
+    import pandas as pd
+
     if not pd.api.types.is_scalar(value):
-        raise InputError(f"`texts[{position}]` must be a string, got {type(value).__name__}.")
+        raise InputError(f"`{name}[{position}]` must be a string, got {type(value).__name__}.")
     return "" if pd.isna(value) else str(value)  # pandas reads a text such as 404 as a number.
 
 
-def _encode_labels(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def encode_labels(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     import pandas as pd
 
     if any(issubclass(kind, list | tuple | Set | Mapping | np.ndarray) for kind in set(map(type, labels))):
@@ -97,7 +112,7 @@ def _encode_labels(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     return classes, order[codes].astype(np.int32)
 
 
-def _checked_weights(weights: Any, length: int) -> np.ndarray:
+def checked_weights(weights: Any, length: int) -> np.ndarray:
     column = _column(weights, "weights", length)
     try:
         array = np.array(column, np.float32).reshape(length)

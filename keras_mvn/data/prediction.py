@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from keras_mvn.data.atomic import check_writable
 from keras_mvn.data.columns import choose_text_columns, describe, joined_texts
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.readers import open_table
-from keras_mvn.data.table import Block, Table, free_name
+from keras_mvn.data.table import Block, Table, name_key
 from keras_mvn.data.writers import write_table, writer_for
 
 logger = logging.getLogger(__name__)
@@ -69,19 +70,28 @@ def predict_table(
     results = answered()
     first = next(results, None)
     new_columns = first[2] if first else predict([""])  # A table without rows still gets its header.
-    header = list(table.header)
-    for name in new_columns:
-        header.append(free_name(name, header))
-        if header[-1] != name:
-            logger.warning("%s already has a column %r; the new one is called %r.", table.name, name, header[-1])
+    header = [*table.header, *_free_names(table, list(new_columns))]
     types = [*(table.types or ["string"] * len(table.header)), *map(_arrow_type, new_columns.values())]
 
     def blocks() -> Iterator[Block]:
         for block, texts, answers in chain([first] if first else [], results):
             blank = [position for position, text in enumerate(texts) if not text.strip()]
-            yield Block(block.row_numbers, [*block.columns, *(_cells(answers[name], blank) for name in new_columns)])
+            yield replace(block, columns=[*block.columns, *(_cells(answers[name], blank) for name in new_columns)])
 
     return write_table(Table(table.name, header, blocks, types=types), output)
+
+
+def _free_names(table: Table, names: list[str]) -> list[str]:
+    """If one name is taken, all get the same prefix: they belong together, and a suffix would read as a rank."""
+    taken, free = set(map(name_key, table.header)), names
+    while taken.intersection(map(name_key, free)):
+        free = [f"new_{name}" for name in free]
+    if free != names:
+        clash = next(name for name in names if name_key(name) in taken)
+        logger.warning(
+            "%s already has a column %r; the new ones are %s.", table.name, clash, ", ".join(map(repr, free))
+        )
+    return free
 
 
 def _cells(values: Any, blank: list[int]) -> list[Any]:

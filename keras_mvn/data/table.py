@@ -22,6 +22,7 @@ class Block:
 
     row_numbers: Sequence[int]
     columns: Sequence[Sequence[Any]]
+    shard: str | None = None  # The file that the numbers count in, where a table has several.
 
 
 @dataclass
@@ -34,13 +35,17 @@ class Table:
     has_header: bool = True
     types: Sequence[Any] | None = None  # Arrow types or their names, where the format knows them.
     path: Path | None = None
+    # For a source that knows what its columns are for.
+    default_text_columns: Sequence[str] = ()
+    default_label_column: str | None = None
+    advice_without_labels: str = "Check --text-column and --label-column."
 
     @cached_property
     def names(self) -> list[str]:
         """The header, with a name of its own for every column."""
         names: list[str] = []
         for position, cell in enumerate(self.header, 1):
-            names.append(free_name(cell or f"column_{position}", names, key=str))
+            names.append(_free_name(cell or f"column_{position}", names))
         return names
 
     @cached_property
@@ -55,10 +60,9 @@ def name_key(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
-def free_name(name: str, taken: Iterable[str], key: Callable[[str], str] = name_key) -> str:
+def _free_name(name: str, taken: Sequence[str]) -> str:
     """`name`, or else the first of `name_2`, `name_3`... that is not taken."""
-    keys = set(map(key, taken))
-    return name if key(name) not in keys else next(f"{name}_{n}" for n in count(2) if key(f"{name}_{n}") not in keys)
+    return name if name not in taken else next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
 
 
 def in_blocks(rows: Iterable[NumberedRow]) -> Iterator[Block]:

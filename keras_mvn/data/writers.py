@@ -164,7 +164,7 @@ def _write_excel(table: Table, path: Path) -> None:
                             sheet.write_datetime(written, column, cell, day if type(cell) is datetime.date else None)
                         elif len(text := cell_text(cell)) > EXCEL_CELL_CHARACTERS:
                             raise InputError(
-                                f"Row {number} of {table.name} has a cell of over "
+                                f"Row {number} of {block.shard or table.name} has a cell of over "
                                 f"{EXCEL_CELL_CHARACTERS:,} characters, too long for Excel. Write CSV instead."
                             )
                         elif text:

@@ -44,8 +44,14 @@ def test_standard_input_is_checked_first_and_read_later(piped, capsys):
 
 def test_an_existing_prediction_column_is_kept(saved, capsys, caplog):
     predict_table(saved("text,Prediction\nabc,old\n"), None, None, by_length)
-    assert capsys.readouterr().out == "text,Prediction,prediction_2,confidence\nabc,old,3,0.9\n"
-    assert "'prediction_2'" in caplog.text
+    assert capsys.readouterr().out == "text,Prediction,new_prediction,new_confidence\nabc,old,3,0.9\n"
+    assert "'new_prediction'" in caplog.text
+
+
+def test_renamed_columns_keep_their_ranks(saved, capsys):
+    answers = {"prediction": ["a"], "prediction_2": ["b"]}
+    predict_table(saved("text,prediction,new_prediction\nabc,x,y\n"), None, None, lambda texts: answers)
+    assert capsys.readouterr().out.endswith(",new_new_prediction,new_new_prediction_2\nabc,x,y,a,b\n")
 
 
 def test_none_and_nan_are_empty_cells(saved, capsys):

@@ -214,3 +214,25 @@ def test_importing_loads_nothing_heavy():
         "import sys, keras_mvn.data; print({'tensorflow', 'keras', 'sklearn', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["news.csv", "news.txt"])
+@pytest.mark.parametrize(
+    ("line", "rows"),
+    [("{label};'{text}'", 1), ("{label};'{text}'", 8), ("'{text}';{label}", 8), ("{label}; {plain}", 8)],
+)
+def test_a_label_beside_prose_is_a_column_without_a_header(name, line, rows, saved):
+    text = 'Wien, am Montag: der "Rechner" kommt; wer will, zahlt, wer nicht, wartet.'
+    cells = {"text": text, "plain": text.replace(";", ",")}
+    lines = [line.format(label=["Web", "Sport"][n % 2], **cells) for n in range(rows)]
+    table = open_table(saved("\n".join(lines) + "\n", name), ReadOptions(header=False))
+    columns = sorted(table.sample, key=lambda column: len(column[0]))
+    assert columns == [(["Web", "Sport"] * 4)[:rows], [cells["plain" if "plain" in line else "text"]] * rows]
+
+
+def test_greetings_and_clauses_are_not_columns(saved):
+    for lines in (
+        ["Hi, where is it?", "Hi, it broke."] * 4,
+        [f"It came on day {n}; thanks for {n} tries" for n in range(8)],
+    ):
+        assert open_table(saved("\n".join(lines), "texts.txt")).sample == [lines]

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from keras_mvn.data.options import ReadOptions
+from keras_mvn.data.patterns import is_pattern
 from keras_mvn.data.readers.delimited import read_delimited
 from keras_mvn.data.readers.excel import read_excel
 from keras_mvn.data.readers.fasttext import LABEL, read_fasttext
 from keras_mvn.data.readers.folder import read_folder
 from keras_mvn.data.readers.json_records import JSON_START, read_json
 from keras_mvn.data.readers.parquet import read_parquet
+from keras_mvn.data.readers.shards import read_shards
+from keras_mvn.data.readers.tfds import is_tfds, read_tfds
 from keras_mvn.data.source import SAMPLE_BYTES, Source
 from keras_mvn.data.table import Table, name_key
 from keras_mvn.errors import InputError
@@ -20,14 +23,23 @@ WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 def open_table(
     source: str | Path, options: ReadOptions | None = None, *, remembered_text_columns: Sequence[str] = ()
 ) -> Table:
-    """Opens a file, a folder, or standard input for "-". The content decides the format, more than the name does."""
+    """Opens a file, a folder, a pattern of shards, `tfds:NAME[:SPLIT]`, or standard input for "-".
+
+    A file's content decides its format, more than its name does.
+    """
     options = options or ReadOptions()
+    if is_tfds(source):
+        return read_tfds(str(source))
     if str(source) != "-" and Path(source).is_dir():
         return read_folder(Path(source), options)
-    # Column names that the user or a model expects help to recognise the header.
-    names = (*options.text_columns, options.label_column, *remembered_text_columns)
-    expected = {name_key(name) for name in names if name and not name.isdecimal()}
-    table = _read(Source(source, options.encoding), options, expected)
+
+    def read_file(path: str | Path, known_names: Sequence[str] = ()) -> Table:
+        # Column names that the user or a model expects help to recognise the header.
+        names = (*options.text_columns, options.label_column, *remembered_text_columns, *known_names)
+        expected = {name_key(name) for name in names if name and not name.isdecimal()}
+        return _read(Source(path, options.encoding), options, expected)
+
+    table = read_shards(str(source), read_file) if is_pattern(source) else read_file(source)
     table.path = Path(source)
     return table
 

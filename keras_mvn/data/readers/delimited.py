@@ -21,6 +21,7 @@ SAMPLE_CHARACTERS = 2**15
 NO_SEPARATOR = "\uffff"
 # A comma or semicolon inside a sentence has a space after it, or groups the digits of a number.
 PROSE = re.compile(rf"{NO_SEPARATOR} | \W?\d{{1,3}}{NO_SEPARATOR}\d{{3}}\b.")
+SHORT_VALUE = re.compile(r" ?\w[\w /&.-]{0,39}")
 STANDARD_QUOTES: dict[str, Any] = {"quotechar": '"'}
 BACKSLASH_QUOTES: dict[str, Any] = {"quotechar": '"', "escapechar": "\\"}
 SINGLE_QUOTES: dict[str, Any] = {"quotechar": "'"}
@@ -76,12 +77,13 @@ def _find_dialect(sample: str, stated: str | None, expected: set[str], listed: b
         if names_in([cell.strip("\"' ") for cell in line.split(separator)], expected) > 1
     ]
     certain, header = headers[0] if headers else (stated, "")
+    certain = certain or _separator_beside_labels(sample)
     possible = certain or [s for s in SEPARATORS if _is_quoted(sample, s, STANDARD_QUOTES)] or SEPARATORS
     found = clevercsv.Detector().detect(sample, delimiters=possible)
     separator = (found and found.delimiter) or possible[0]
 
     quotings = [STANDARD_QUOTES, BACKSLASH_QUOTES]
-    if found and found.quotechar == "'":
+    if (found and found.quotechar == "'") or _encloses_texts(sample, separator):
         quotings.insert(0, SINGLE_QUOTES)
     elif "''" in sample:
         quotings.append(SINGLE_QUOTES)
@@ -96,6 +98,31 @@ def _find_dialect(sample: str, stated: str | None, expected: set[str], listed: b
         not listed or names_in([top[0].strip('"')], expected)
     )
     return {"delimiter": NO_SEPARATOR, **(STANDARD_QUOTES if quoted else NO_QUOTES)}
+
+
+def _separator_beside_labels(sample: str) -> str | None:
+    """A mark that sets a short, recurring value off from the start or end of nearly every line.
+
+    A comma does that to greetings too, so it is left to the other signs.
+    """
+    lines = [line for line in re.split(r"[\r\n]+", sample) if line.strip()]
+    if sum("\t" in line for line in lines) > len(lines) / 2:
+        return None
+    for separator in ";|":
+        split = [line.split(separator) for line in lines if separator in line]
+        for edge in (0, -1):
+            labels = [cells[edge] for cells in split if SHORT_VALUE.fullmatch(cells[edge])]
+            recurring = len(set(labels)) <= len(labels) / 2
+            if len(labels) > 0.9 * len(lines) and (recurring or _encloses_texts(sample, separator)):
+                return separator
+    return None
+
+
+def _encloses_texts(sample: str, separator: str) -> bool:
+    """Whether a line is a short value and a text in single quotes, which it needs because it holds the separator."""
+    mark, short = re.escape(separator), SHORT_VALUE.pattern
+    text = rf"'[^\r\n]*{mark}[^\r\n]*'"
+    return bool(re.search(rf"(?<![^\r\n])({short}{mark}{text}|{text}{mark}{short})(?![^\r\n])", sample))
 
 
 def _is_quoted(sample: str, separator: str, quoting: dict[str, Any]) -> bool:

@@ -22,7 +22,10 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
         raise InputError(f"{folder} has no files. Give it a folder for each class, with a file for each text.")
     for file in files:
         if TABLE_SUFFIXES.intersection(file.suffixes):
-            raise InputError(f"{folder} holds tables, not a file for each text. Name one, such as {folder / file}.")
+            raise InputError(
+                f"{folder} holds tables, not a file for each text. "
+                f"Name one, such as {folder / file}, or several with a quoted pattern."
+            )
         if len(file.parts) > 2 and file.parts[0].lower() == "train":
             raise InputError(f"{folder} holds splits, not classes. Name one, such as {folder / file.parts[0]}.")
     # Kept, so that each file's encoding is found and reported once.
