@@ -2,8 +2,12 @@
 
 import json
 import os
+import re
 
 from keras_mvn.errors import InputError
+
+ROLES = ("chief", "worker")
+ADDRESS = re.compile(r"\S+:\d+")
 
 
 def _place() -> tuple[int, int] | None:
@@ -13,11 +17,14 @@ def _place() -> tuple[int, int] | None:
         if not config.get("cluster"):
             return None
         cluster, task = config["cluster"], config["task"]
-        workers = [(role, index) for role in ("chief", "worker") for index in range(len(cluster.get(role, ())))]
+        workers = [(role, index) for role in ROLES for index in range(len(cluster.get(role, ())))]
+        addresses = {cluster[role][index] for role, index in workers}
+        if len(addresses) < len(workers) or not all(map(ADDRESS.fullmatch, addresses)):
+            raise ValueError
         return workers.index((task["type"], int(task["index"]))), len(workers)
     except (ValueError, KeyError, TypeError, AttributeError):
         example = '{"cluster": {"worker": ["host0:2222", "host1:2222"]}, "task": {"type": "worker", "index": 0}}'
-        raise InputError(f"TF_CONFIG must list the workers and name one of them, as in {example}.") from None
+        raise InputError(f"TF_CONFIG must list each worker's address and name one worker, as in {example}.") from None
 
 
 def has_workers(strategy: str) -> bool:

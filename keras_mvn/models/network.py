@@ -8,6 +8,7 @@ import tensorflow as tf
 from keras_mvn.config import Architecture, make_settings
 from keras_mvn.layers import TokenEmbedding
 from keras_mvn.layers.common import Tensor, require_positive
+from keras_mvn.models.loss_scaling import SharedLossScaleOptimizer
 
 
 class Term(NamedTuple):
@@ -65,6 +66,14 @@ class Network(keras.Model):
         """The compiled loss for each example."""
         loss = keras.losses.get(self.loss or "sparse_categorical_crossentropy")
         return loss.call(labels, probabilities) if isinstance(loss, keras.Loss) else loss(labels, probabilities)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        super().compile(*args, **kwargs)
+        scaler = self.optimizer  # type: ignore[has-type]
+        if type(scaler) is keras.optimizers.LossScaleOptimizer and not scaler.built:
+            self.optimizer = SharedLossScaleOptimizer(
+                scaler.inner_optimizer, scaler.initial_scale, scaler.dynamic_growth_steps
+            )
 
     def train_step(self, data: Any) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:

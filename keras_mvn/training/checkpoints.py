@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from keras_mvn.config import Settings
@@ -33,8 +33,9 @@ class Checkpoints:
         if self.path or devices.has_workers:
             run = hashlib.sha256(json.dumps([data.digest(), settings.of_model()]).encode()).hexdigest()
             self._header = MAGIC + run.encode()
-        if devices.from_chief(self._header) != self._header:
-            raise InputError("This worker's data or settings differ from the chief's. Give every worker the same.")
+        if devices.anywhere(devices.from_chief(self._header) != self._header):
+            raise InputError("The workers' data or settings differ. Give every worker the same.")
+        self._enabled = devices.anywhere(bool(self.path))
         if self.path:
             check_writable(self.path)
 
@@ -61,24 +62,21 @@ class Checkpoints:
             return b""
         return content[len(self._header) :]
 
-    def is_due(self, epoch_ended: bool) -> bool:
-        return bool(self.path) and (
-            epoch_ended or self._terminated or time.monotonic() > self._saved_at + SECONDS_BETWEEN
-        )
-
-    def save(self, state: RunState) -> None:
-        assert self.path
-        with atomic_path(self.path) as temporary, temporary.open("wb") as file:
-            file.writelines([self._header, state.to_bytes()])
-        self._saved_at = time.monotonic()
-        if self._terminated:
+    def save_if_due(self, snapshot: Callable[[], RunState], epoch_ended: bool) -> None:
+        """After a SIGTERM to any worker, also ends the process on all of them."""
+        stopping = self._enabled and self._devices.anywhere(self._terminated)
+        if self.path and (epoch_ended or stopping or time.monotonic() > self._saved_at + SECONDS_BETWEEN):
+            with atomic_path(self.path) as temporary, temporary.open("wb") as file:
+                file.writelines([self._header, snapshot().to_bytes()])
+            self._saved_at = time.monotonic()
+        if stopping:
             logger.warning("Stopped. Repeat the command to resume.")
             raise SystemExit(128 + signal.SIGTERM)
 
     @contextmanager
     def deferring_termination(self) -> Iterator[None]:
-        """Holds a SIGTERM back until the next `save`."""
-        if not self.path or threading.current_thread() is not threading.main_thread():
+        """Holds a SIGTERM back until the next `save_if_due`."""
+        if not self._enabled or threading.current_thread() is not threading.main_thread():
             yield
             return
         previous = signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_terminated", True))

@@ -2,6 +2,8 @@
 
 import functools
 import logging
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,13 +30,20 @@ class Devices:
         """The chief's `message`, on every worker. All of them must call this at the same point."""
         if not self.has_workers:
             return message
-        size = int(self._chiefs(np.array([len(message)], np.int64))[0])
-        words = np.frombuffer(message[:size].ljust(size + 8 - size % 8), np.int64)
-        return self._chiefs(words).tobytes()[:size]
+        message = message if self.is_chief else b""
+        size = int(self._sum(np.array([len(message)], np.int64))[0])
+        words = np.frombuffer(message.ljust(size + 8 - size % 8, b"\0"), np.int64)
+        return self._sum(words).tobytes()[:size]
 
-    def _chiefs(self, words: np.ndarray) -> np.ndarray:
+    def anywhere(self, condition: bool) -> bool:
+        """Whether `condition` holds on any worker. All of them must call this at the same point."""
+        return bool(self._sum(np.array([condition], np.int64))[0]) if self.has_workers else condition
+
+    def _sum(self, words: np.ndarray) -> np.ndarray:
+        """Over the workers, each counted once however many replicas it has."""
+        shares = iter([words])
         values = self.strategy.experimental_distribute_values_from_function(
-            lambda replica: tf.constant(words * (replica.replica_id_in_sync_group == 0))
+            lambda _: tf.constant(next(shares, np.zeros_like(words)))
         )
         return self.strategy.reduce("SUM", values, axis=None).numpy()
 
@@ -63,7 +72,7 @@ def choose_devices(settings: Settings) -> Devices:
         strategy = _multi_worker()
     elif settings.cpu_replicas:
         strategy = _mirrored(_split_cpu(settings.cpu_replicas))
-    elif settings.strategy == "mirrored" or (settings.strategy == "auto" and gpus > 1):
+    elif settings.strategy == "mirrored" or (settings.strategy != "single" and gpus > 1):
         strategy = _mirrored(tuple(f"GPU:{index}" for index in range(gpus)) or ("CPU:0",))
     else:
         logger.info("Device: %s.", "GPU:0" if gpus else "CPU:0")
@@ -97,3 +106,11 @@ def _multi_worker() -> tf.distribute.Strategy:
         return tf.distribute.MultiWorkerMirroredStrategy()
     except RuntimeError:
         raise InputError(f"The multi-worker strategy {TOO_LATE}.") from None
+    except (ValueError, tf.errors.OpError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot join the workers. Check TF_CONFIG, and that its ports are free: {reason}") from error
+    finally:
+        # TensorFlow has put in a handler of its own, which only takes note of the signal.
+        handler = signal.getsignal(signal.SIGTERM)
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

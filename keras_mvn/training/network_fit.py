@@ -35,7 +35,7 @@ class NetworkFitter:
             self.network.optimizer.build(self.network.trainable_weights)
         self._variables = [*self.network.variables, *self.network.optimizer.variables]
         self.initial_variables = self.variables()
-        self.run_steps = tf.function(self._run_steps, autograph=False)
+        self.step_loop = tf.function(self._step_loop, autograph=False)
         # A plain copy scores other weights without disturbing the replicas.
         self._scorer = self._build(data.vectors[used])
         self._logits = tf.function(self._scorer.logits, input_signature=[IDS], autograph=False)
@@ -72,7 +72,12 @@ class NetworkFitter:
         dataset = tf.data.Dataset.from_generator(generate, output_signature=signature).prefetch(BATCHES_AHEAD)
         return iter(self._strategy.experimental_distribute_dataset(dataset.with_options(options)))
 
-    def _run_steps(self, batches: Any, count: tf.Tensor) -> None:
+    def run_steps(self, batches: Any, count: int) -> None:
+        # Within one call, a collective op must keep its shape, and the number of embedding rows differs by step.
+        for steps in [1] * count if self._strategy.num_replicas_in_sync > 1 else [count]:
+            self.step_loop(batches, tf.constant(steps))
+
+    def _step_loop(self, batches: Any, count: tf.Tensor) -> None:
         def step(done: tf.Tensor) -> list[tf.Tensor]:
             self._strategy.run(self.network.train_step, (next(batches),))
             return [done + 1]

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
-import tensorflow as tf
 
 from keras_mvn.config import Settings
 from keras_mvn.data import Examples
@@ -126,7 +125,7 @@ class Trainer:
             while state.step or not is_done():
                 bar.show_step(state, steps)
                 count = min(steps_per_call, period - state.step % period, steps - state.step)
-                self.fitter.run_steps(batches, tf.constant(count))
+                self.fitter.run_steps(batches, count)
                 state.step += count
                 if state.step == steps or (self.settings.averaging and state.step % period == 0):
                     state.add_to_average(self.fitter.weights(), self.settings.averaging)
@@ -134,8 +133,9 @@ class Trainer:
                     speed = len(rows) * (1 - first_step / steps) / (time.perf_counter() - started)
                     bar.show_epoch(state, self._end_epoch(score_epoch, speed))
                     started, first_step = time.perf_counter(), 0
-                if self._checkpoints.is_due(epoch_ended=state.step == 0):
-                    self._checkpoints.save(replace(state, variables=self.fitter.variables()))
+                self._checkpoints.save_if_due(
+                    lambda: replace(state, variables=self.fitter.variables()), epoch_ended=state.step == 0
+                )
 
     def _end_epoch(self, score_epoch: Callable[[], dict[str, float]], speed: float) -> dict[str, float]:
         state, logs = self.state, self.fitter.take_logs()
