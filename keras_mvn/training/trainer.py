@@ -68,6 +68,8 @@ class Trainer:
         `interrupted` is asked after each epoch, and can end this sooner.
         """
         state, settings, rows = self.state, self.settings, self.data.training_rows
+        if state.refitting:  # Resumed after this phase.
+            return state.blend
         steps = self.fitter.steps_per_epoch(rows)
         first_scored = min(-(-FEWEST_STEPS // steps), MOST_EPOCHS, settings.epochs or MOST_EPOCHS)
         patience = settings.patience or int(np.clip(-(-PATIENCE_STEPS // steps), 2, 5))
@@ -81,10 +83,10 @@ class Trainer:
 
         def is_done() -> bool:
             cut_short = state.blend.loss is not None and interrupted()
-            return state.refitting or state.epoch >= most or state.epochs_without_gain() >= patience or cut_short
+            return state.epoch >= most or state.epochs_without_gain() >= patience or cut_short
 
         self.run_epochs(rows, is_done, score_epoch)
-        if self._board and has_validation and not state.refitting:
+        if self._board and has_validation:
             predicted = self.validation.predictions(
                 self.fitter.logits(state.best_weights, self.validation.rows), state.blend
             )
