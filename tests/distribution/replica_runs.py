@@ -1,0 +1,61 @@
+"""Trains on one device and on several, and prints the results. Logical devices need a process of their own."""
+
+import json
+import sys
+
+import numpy as np
+import tensorflow as tf
+
+from tests.distribution.runs import NO_DROPOUT, flat, make_trainer
+
+# Batches of 7 split unevenly, and the last, of one row, leaves a replica with nothing.
+SHARDS = {"rows": 22, "batch_size": 7, "validation_share": 0.0, **NO_DROPOUT}
+# Adam magnifies the rounding of gradients near zero, which the multi-binary networks have, to about 2e-5.
+EXACT = {"mvn": {}, "amb": {"optimizer": "rmsprop"}, "amvn": {"optimizer": "adadelta", "learning_rate": 10.0}}
+OTHERS = {"mb": {}, "han": {}, "cnn": {}}
+
+
+def train(**settings):
+    trainer = make_trainer(**SHARDS | settings)
+    initial = flat(trainer.fitter.weights())
+    trainer.select()
+    return {
+        "replicas": trainer.devices.strategy.num_replicas_in_sync,
+        "rows": len(trainer.data.training_rows),
+        "moved": float(np.abs(flat(trainer.fitter.weights()) - initial).max()),
+        "copies": [copy.tolist() for copy in copies(trainer)],
+        "history": trainer.state.history,
+    }
+
+
+def copies(trainer):
+    """Each replica's weights."""
+    local = trainer.devices.strategy.experimental_local_results
+    parts = (local(weight.value) for weight in trainer.fitter.network.trainable_weights)
+    return [flat(part.numpy() for part in replica) for replica in zip(*parts, strict=True)]
+
+
+def overflow(**settings):
+    """Two float16 steps. In the second, a row of the last replica is too heavy."""
+    trainer = make_trainer(**SHARDS | settings, mixed_precision="float16")
+    fitter, data, results = trainer.fitter, trainer.data, []
+    fitter.network.optimizer.dynamic_scale.assign(256.0)
+    first_batch = data.corpus.shuffled_batches(data.training_rows, 7, np.random.default_rng([0, 0]))[0]
+    assert len(first_batch) == 7
+    for weight in (1.0, 1e9):
+        data.weights[first_batch[-1]], before = weight, np.array(copies(trainer))
+        fitter.run_steps(fitter.batches(data.training_rows), 1)
+        moved = np.abs(copies(trainer) - before).max(axis=1).tolist()
+        results.append({"moved": moved, "scale": float(fitter.network.optimizer.dynamic_scale.numpy())})
+    return results
+
+
+if __name__ == "__main__":
+    # Optimising the graphs would take longer than these few steps.
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    several = json.loads(sys.argv[1])
+    results = {name: {"several": train(model=name, **own, **several)} for name, own in (EXACT | OTHERS).items()}
+    for name, own in EXACT.items():
+        results[name]["one"] = train(model=name, strategy="single", **own)
+    print(json.dumps({**results, "overflow": overflow(**several)}))
