@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from keras_mvn.text.normalization import CONTINUATION
+from keras_mvn.text.normalization import CONTINUATION, UNKNOWN, as_strings, word_piece_op
 from keras_mvn.text.survey import Survey, survey_texts
 
 # A word that only one text has may identify it, and teaches nothing about other texts.
 MIN_TEXTS = 2
-# Pretrained pieces spell a rarer word well enough, and share what they learn with its kin.
-MIN_COUNT_BESIDE_PIECES = 5
+# A rarer word does better in pretrained pieces, which it shares with its kin, unless they are mere letters.
+MIN_COUNT_IF_WELL_SPELLED = 20
+WELL_SPELLED = 1.5  # Characters for each piece.
 MAX_WORD_LENGTH = 32
 MAX_TOKENS = 52_000
 LONGEST_TEXT = 4096
@@ -28,16 +29,21 @@ def choose_vocabulary(
     survey: Survey, pretrained: Sequence[str] = (), pieces: bool = True, min_count: int | None = None
 ) -> list[str]:
     """With `pieces`, every character of the texts is a token too, so that any of their words can be spelled."""
-    if min_count is None:
-        has_pieces = pieces and any(token.startswith(CONTINUATION) for token in pretrained)
-        min_count = MIN_COUNT_BESIDE_PIECES if has_pieces else 1
-    if pieces:
+    words = common_words(survey, min_count or 1)
+    if not pieces:
+        tokens = [token for token in pretrained if not token.startswith(CONTINUATION)]
+    else:
         first = sorted({character for word in survey.texts_with for character in word})
         later = sorted({character for word in survey.texts_with for character in word[1:]})
-        tokens = [*first, *(CONTINUATION + character for character in later), *pretrained]
-    else:
-        tokens = [token for token in pretrained if not token.startswith(CONTINUATION)]
-    return list(dict.fromkeys([*tokens, *common_words(survey, min_count)]))[:MAX_TOKENS]
+        tokens = list(dict.fromkeys([*first, *(CONTINUATION + character for character in later), *pretrained]))
+        if min_count is None and any(token.startswith(CONTINUATION) for token in pretrained):
+            counts = word_piece_op([UNKNOWN, *tokens]).tokenize(as_strings(words)).row_lengths().numpy()
+            words = [
+                word
+                for word, count in zip(words, counts, strict=True)
+                if len(word) < WELL_SPELLED * count or survey.occurrences[word] >= MIN_COUNT_IF_WELL_SPELLED
+            ]
+    return list(dict.fromkeys([*tokens, *words]))[:MAX_TOKENS]
 
 
 def learn_vocabulary(texts: Sequence[str], pieces: bool = True, min_count: int = 1) -> list[str]:

@@ -39,7 +39,9 @@ class Corpus:
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
         lengths = self.lengths[rows, None]
-        steps = np.arange(lengths.max(initial=1))
+        longest = int(lengths.max(initial=1))
+        # Rounded up a little, so that there are few shapes to compile kernels for.
+        steps = np.arange(longest + -longest % 2 ** max(longest.bit_length() - 4, 0))
         return self.ids[np.where(steps < lengths, self._starts[rows, None] + steps, -1)]
 
     def shuffled_batches(self, rows: np.ndarray, size: int, random: np.random.Generator) -> list[np.ndarray]:

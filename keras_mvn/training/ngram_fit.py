@@ -1,10 +1,11 @@
 """Fits the n-gram branch: a support-vector machine and naive Bayes, on n-grams scaled by rarity and class evidence."""
 
+import unicodedata
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import tensorflow as tf
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
@@ -20,7 +21,8 @@ BYTES_PER_KEY = 11
 # Above this mean number of tokens, repeats within a text are common enough to mislead.
 LONG_TEXT = 64
 PAIR_SCALE = 0.75
-EVIDENCE_POWER = 0.75
+LETTER_PAIR_SCALE = 1.2
+EVIDENCE_POWER = 0.5
 BAYES_SMOOTHING = 0.3
 MEANING_SCALE = 0.8
 # With more tokens than this, the words that matter have been seen, and the network knows their meaning.
@@ -62,12 +64,13 @@ def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramFit:
     shares = [rows[start::count] for start in range(count)]
     vectors = data.vectors if data.pretrained and tokens <= MOST_TOKENS_FOR_MEANING else None
 
-    keys, counts = _count_ngrams(data, shares[0], np.arange(1, 0 if vectors is None else len(vectors)), grow=True)
-    kept, features = _choose_features(keys, counts.astype(bool), data.labels[shares[0]], data.num_classes, vectors)
+    keys = np.union1d(_common_keys(data, shares[0]), np.arange(1, 0 if vectors is None else len(vectors)))
+    counts = _count_ngrams(data, shares[0], keys)
+    kept, features = _choose_features(keys, counts.astype(bool), data.labels[shares[0]], data, vectors)
     weights = np.zeros((features.expansion.shape[1] + 1, data.num_classes))
     class_totals = np.zeros((len(kept), data.num_classes))
     for index, share in enumerate(shares):
-        counts = _count_ngrams(data, share, features.keys)[1] if index else counts[:, kept]
+        counts = _count_ngrams(data, share, features.keys) if index else counts[:, kept]
         counts = counts.astype(bool) if once else counts
         unit_rows = sparse.diags(1 / np.sqrt(counts @ features.scales**2).clip(min=1e-6)) @ counts
         class_totals += (_membership(data.labels[share], data.num_classes, data.weights[share]) @ unit_rows).toarray().T
@@ -77,48 +80,68 @@ def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramFit:
     return NgramFit(features, once, features.expansion @ weights[:-1], weights[-1], bayes)
 
 
-def _count_ngrams(
-    data: TrainingData, rows: np.ndarray, known: np.ndarray, grow: bool = False
-) -> tuple[np.ndarray, sparse.csr_matrix]:
-    """The `known` keys, joined by those met if they may `grow`, and how often each row has each."""
-    keys, texts = [], []
+def _ngram_batches(data: TrainingData, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, sparse.csr_matrix]]:
+    """For each batch: its positions in `rows`, its distinct keys, and how often each of its texts has each."""
     for positions, ids in data.corpus.scoring_batches(rows):
         real = ids != 0
-        keys += [ids[real], pair_keys(ids).numpy()[real]]
-        texts += [np.repeat(positions.astype(np.int32), real.sum(axis=1))] * 2
-    met, columns = (part.numpy() for part in tf.unique(np.concatenate(keys)))
-    known = np.union1d(known, met) if grow else known
-    places = np.searchsorted(known, met).clip(max=len(known) - 1).astype(np.int32)
-    found = (known[places] == met)[columns]
-    cells = np.concatenate(texts)[found], places[columns[found]]
-    return known, sparse.csr_matrix((np.ones(found.sum(), np.float32), cells), (len(rows), len(known)))
+        keys, columns = np.unique(np.concatenate([ids[real], pair_keys(ids).numpy()[real]]), return_inverse=True)
+        cells = np.tile(real.nonzero()[0], 2), columns
+        yield positions, keys, sparse.csr_matrix((np.ones(len(columns), np.float32), cells), (len(ids), len(keys)))
+
+
+def _common_keys(data: TrainingData, rows: np.ndarray) -> np.ndarray:
+    """The tokens of these rows, and the pairs that enough distinct texts have."""
+    _, distinct = np.unique(data.fingerprints[rows], return_index=True)
+    batches = _ngram_batches(data, rows[distinct])
+    met = np.concatenate([keys.repeat(counts.getnnz(axis=0).clip(max=MIN_TEXTS)) for _, keys, counts in batches])
+    keys, texts_with = np.unique(met, return_counts=True)
+    return keys[(keys < 2**32) | (texts_with >= MIN_TEXTS)]
+
+
+def _count_ngrams(data: TrainingData, rows: np.ndarray, known: np.ndarray) -> sparse.csr_matrix:
+    """How often each of `rows` has each of the `known` keys."""
+    order, blocks = [], []
+    for positions, keys, counts in _ngram_batches(data, rows):
+        places = np.searchsorted(known, keys).clip(max=len(known) - 1)
+        found = known[places] == keys
+        kept = counts[:, found]
+        order.append(positions)
+        blocks.append(
+            sparse.csr_matrix((kept.data, places[found][kept.indices], kept.indptr), (len(positions), len(known)))
+        )
+    return sparse.vstack(blocks, format="csr")[np.argsort(np.concatenate(order))]
 
 
 def _choose_features(
-    keys: np.ndarray, presence: sparse.csr_matrix, labels: np.ndarray, num_classes: int, vectors: np.ndarray | None
+    keys: np.ndarray, presence: sparse.csr_matrix, labels: np.ndarray, data: TrainingData, vectors: np.ndarray | None
 ) -> tuple[np.ndarray, _Features]:
     """The columns worth their bytes, and their features."""
-    kept = np.flatnonzero((keys < 2**32) | (presence.getnnz(axis=0) >= MIN_TEXTS))
-    keys, presence = keys[kept], presence[:, kept]
     texts_with = presence.getnnz(axis=0)
     rarity = np.log((1 + len(labels)) / (1 + texts_with)) + 1
-    scales = rarity * _class_evidence(presence, labels, num_classes) ** EVIDENCE_POWER
-    scales[keys >= 2**32] *= PAIR_SCALE
+    scales = rarity * _class_evidence(presence, labels, data.num_classes) ** EVIDENCE_POWER
+    scales *= np.where(
+        keys < 2**32, 1, np.where(_is_caseless_letter(data)[keys % 2**32], LETTER_PAIR_SCALE, PAIR_SCALE)
+    )
     rarity, scales = (values / np.average(values, weights=texts_with) for values in (rarity, scales))
 
-    budget = MAX_BYTES // (2 * (num_classes + 1) + BYTES_PER_KEY)
+    budget = MAX_BYTES // (2 * (data.num_classes + 1) + BYTES_PER_KEY)
     best = np.sort(np.argsort(-texts_with * scales**2, kind="stable")[:budget])
     expansion = sparse.diags(scales[best], format="csr")
     if vectors is not None:
         expansion = sparse.hstack([expansion, _meanings(keys[best], rarity[best], vectors)], format="csr")
-    return kept[best], _Features(keys[best], scales[best], expansion)
+    return best, _Features(keys[best], scales[best], expansion)
+
+
+def _is_caseless_letter(data: TrainingData) -> np.ndarray:
+    """For each token, whether it is one letter of a script such as Chinese, where a pair is often a whole word."""
+    return np.array([len(t) == 1 and unicodedata.category(t) == "Lo" for t in data.tokenizer.get_vocabulary()])
 
 
 def _meanings(keys: np.ndarray, rarity: np.ndarray, vectors: np.ndarray) -> sparse.csr_matrix:
     """Pretrained vectors as further features of the tokens, so that what is learnt of one carries over to its kin."""
     is_token = keys < 2**32
     scale = rarity[is_token, None] * (MEANING_SCALE / np.linalg.norm(vectors, axis=1).mean())
-    meanings = sparse.csr_matrix(vectors[keys[is_token]] * scale)
+    meanings = sparse.csr_matrix(vectors[keys[is_token]] * scale.astype(np.float32))
     meanings.resize(len(keys), vectors.shape[1])  # Pairs come last, and have none.
     return meanings
 

@@ -34,6 +34,7 @@ class TrainingData:
     vectors: np.ndarray
     pretrained: bool
     corpus: Corpus
+    fingerprints: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
     classes: np.ndarray
@@ -83,9 +84,18 @@ def prepare(examples: Examples, validation: Examples | None, settings: Settings)
     table = starting_table(tokenizer.get_vocabulary(), vectors, settings.embedding_dim, settings.seed)
     corpus = Corpus(tokenizer, examples, *([] if validation is None else [validation]))
     weights = (weights / weights[rows].mean()).astype(np.float32)
-    pretrained_rows, given = vectors is not None, validation is not None
     data = TrainingData(
-        tokenizer, table, pretrained_rows, corpus, labels, weights, examples.classes, rows, validation_rows, given
+        tokenizer=tokenizer,
+        vectors=table,
+        pretrained=vectors is not None,
+        corpus=corpus,
+        fingerprints=survey.fingerprints,
+        labels=labels,
+        weights=weights,
+        classes=examples.classes,
+        training_rows=rows,
+        validation_rows=validation_rows,
+        validation_given=validation is not None,
     )
     return data, settings.model_copy(update={"embedding_dim": table.shape[1]})
 

@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from keras_mvn.text import Tokenizer, learn_vocabulary, survey
 from keras_mvn.text.survey import survey_texts
+from keras_mvn.text.vocabulary import choose_vocabulary
 
 
 def tokens(text, tokenizer=None, **arguments):
@@ -77,3 +78,9 @@ def test_counting_forgets_rare_words_to_bound_memory(monkeypatch):
     found = survey_texts(([f"common w{chunk}x{row}" for row in range(30)] for chunk in range(10)), 10)
     assert len(found.texts_with) <= 50
     assert found.texts_with["common"] == len(np.unique(found.fingerprints)) == 300
+
+
+def test_pretrained_pieces_stand_in_for_rare_words_unless_they_are_mere_letters():
+    found = survey_texts([["lateness поздно", "lateness, поздно", "lately " * 20, "lately"]], 100)
+    vocabulary = choose_vocabulary(found, ["late", "##ness", "##ly"])
+    assert {"lateness", "поздно", "lately"} & set(vocabulary) == {"поздно", "lately"}

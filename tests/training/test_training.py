@@ -91,7 +91,7 @@ def test_batches_hold_every_row_once_with_its_own_tokens(data, tickets):
     batches = data.corpus.shuffled_batches(data.training_rows, 16, np.random.default_rng(0))
     np.testing.assert_array_equal(np.sort(np.concatenate(batches)), data.training_rows)
     expected = data.tokenizer(tickets.text.to_numpy(object)[batches[0]])
-    np.testing.assert_array_equal(data.corpus.padded(batches[0]), expected)
+    np.testing.assert_array_equal(np.trim_zeros(data.corpus.padded(batches[0]), "b", axis=1), expected)
 
 
 @pytest.mark.parametrize("limits", [{"TOKENS_PER_SHARE": 3000}, {"MAX_BYTES": 12_500}, {"LONG_TEXT": 0}])
