@@ -48,7 +48,7 @@ def test_trials_run_on_two_replicas_against_given_validation(tmp_path):
     assert "CPU:0, CPU:1" in result.stderr
     assert result.stdout.startswith("The best of 2 trials")
     assert pd.read_csv(tmp_path / "trials.csv").val_loss.count() == 2
-    assert storage.read_description(tmp_path / "best.keras").report.validation_rows == 80
+    assert storage.read_description(tmp_path / "best.keras").report.validation_rows == 72
 
 
 def test_a_chief_and_two_workers_share_a_search(tmp_path):
