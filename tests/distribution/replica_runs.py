@@ -12,7 +12,7 @@ from tests.distribution.runs import NO_DROPOUT, flat, make_trainer
 SHARDS = {"rows": 22, "batch_size": 7, "validation_share": 0.0, **NO_DROPOUT}
 # Adam magnifies the rounding of gradients near zero, which the multi-binary networks have, to about 2e-5.
 EXACT = {"mvn": {}, "amb": {"optimizer": "rmsprop"}, "amvn": {"optimizer": "adadelta", "learning_rate": 10.0}}
-OTHERS = {"mb": {}, "han": {}, "cnn": {}}
+OTHERS = ("mb", "han", "cnn")
 
 
 def train(**settings):
@@ -40,13 +40,22 @@ def overflow(**settings):
     trainer = make_trainer(**SHARDS | settings, mixed_precision="float16")
     fitter, data, results = trainer.fitter, trainer.data, []
     fitter.network.optimizer.dynamic_scale.assign(256.0)
-    first_batch = data.corpus.shuffled_batches(data.training_rows, 7, np.random.default_rng([0, 0]))[0]
-    assert len(first_batch) == 7
+    rows = data.training_rows[:7]
+    longest = rows[data.corpus.lengths[rows] == data.corpus.lengths[rows].max()]  # A batch is sorted by length.
     for weight in (1.0, 1e9):
-        data.weights[first_batch[-1]], before = weight, np.array(copies(trainer))
-        fitter.run_steps(fitter.batches(data.training_rows), 1)
+        data.weights[longest], before = weight, np.array(copies(trainer))
+        fitter.run_steps(fitter.batches(rows), 1)
         moved = np.abs(copies(trainer) - before).max(axis=1).tolist()
         results.append({"moved": moved, "scale": float(fitter.network.optimizer.dynamic_scale.numpy())})
+    return results
+
+
+def run_case(name, several):
+    if name == "overflow":
+        return overflow(**several)
+    results = {"several": train(model=name, **EXACT.get(name, {}), **several)}
+    if name in EXACT:
+        results["one"] = train(model=name, strategy="single", **EXACT[name])
     return results
 
 
@@ -54,8 +63,5 @@ if __name__ == "__main__":
     # Optimising the graphs would take longer than these few steps.
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     tf.config.experimental.enable_tensor_float_32_execution(False)
-    several = json.loads(sys.argv[1])
-    results = {name: {"several": train(model=name, **own, **several)} for name, own in (EXACT | OTHERS).items()}
-    for name, own in EXACT.items():
-        results[name]["one"] = train(model=name, strategy="single", **own)
-    print(json.dumps({**results, "overflow": overflow(**several)}))
+    settings, *names = sys.argv[1:]
+    print(json.dumps({name: run_case(name, json.loads(settings)) for name in names}))

@@ -16,7 +16,7 @@ from tests.conftest import EXAMPLES, QUICK
 
 ROOT = Path(__file__).parents[2]
 TICKETS = EXAMPLES / "tickets.csv"
-LONGEST_WAIT = 400
+LONGEST_WAIT = 900
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 NO_DROPOUT = dict.fromkeys(("dropout", "embedding_dropout", "token_dropout"), 0.0)
 TINY = {**QUICK, "ngrams": False, "class_dim": 4}

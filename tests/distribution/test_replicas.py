@@ -7,17 +7,21 @@ import pytest
 import tensorflow as tf
 
 from tests.distribution.replica_runs import EXACT, OTHERS, SHARDS
-from tests.distribution.runs import NO_GPU, ROOT, run_alone
+from tests.distribution.runs import NO_GPU, ROOT, run_together
+
+CASES_BY_PROCESS = [("amb", "cnn"), ("mvn", "amvn", "overflow"), ("mb", "han")]
+SHARED_GPUS = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 
 two_gpus = pytest.mark.skipif(len(tf.config.list_physical_devices("GPU")) < 2, reason="Needs two GPUs.")
 
 
 @pytest.fixture(scope="module", params=["CPU", pytest.param("GPU", marks=two_gpus)])
 def results(request):
-    settings, environment = ({"cpu_replicas": 2}, NO_GPU) if request.param == "CPU" else ({"min_gpus": 2}, {})
-    run = run_alone(["-m", "tests.distribution.replica_runs", json.dumps(settings)], ROOT, **environment)
-    assert run.status == 0, run.messages
-    return json.loads(run.output)
+    settings, environment = ({"cpu_replicas": 2}, NO_GPU) if request.param == "CPU" else ({"min_gpus": 2}, SHARED_GPUS)
+    command = ["-m", "tests.distribution.replica_runs", json.dumps(settings)]
+    runs = run_together(*(([*command, *names], ROOT, environment) for names in CASES_BY_PROCESS))
+    assert not any(run.status for run in runs), [run.messages for run in runs]
+    return {name: result for run in runs for name, result in json.loads(run.output).items()}
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -29,7 +33,7 @@ def test_replicas_equal_one_device(results, name):
     assert several["history"] == [pytest.approx(logs, abs=1e-5) for logs in one["history"]]
 
 
-@pytest.mark.parametrize("name", EXACT | OTHERS)
+@pytest.mark.parametrize("name", [*EXACT, *OTHERS])
 def test_replicas_learn_in_step(results, name):
     run = results[name]["several"]
     assert len(run["copies"]) == run["replicas"] > 1 and run["moved"] > 0.01
