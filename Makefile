@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/keras-mvn predict build/tickets.keras examples/new_tickets.csv
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

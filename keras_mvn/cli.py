@@ -13,7 +13,7 @@ from typer import Argument, Option
 from keras_mvn import console, storage
 from keras_mvn.cluster import is_chief
 from keras_mvn.config import Architecture, Settings, Strategy, make_settings, parse_assignment, read_settings_file
-from keras_mvn.data import Examples, ReadOptions, check_prediction_input, read_examples
+from keras_mvn.data import Examples, ReadOptions, check_prediction_input, is_tfds, read_examples
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.errors import InputError
 from keras_mvn.export import DEFAULT_TOP_K, check_destination, paste_commands
@@ -58,6 +58,8 @@ def _setting(name: str) -> Any:
 
 
 def _read_options(context: typer.Context) -> ReadOptions:
+    if any(is_tfds(context.params.get(name)) for name in ("data", "validation")):
+        console.load_tensorflow_quietly()  # Reading would load it, noisily.
     given = {field.name: context.params[field.name] for field in dataclasses.fields(ReadOptions)}
     return ReadOptions(**{**given, "text_columns": tuple(given["text_columns"] or ())})
 
@@ -230,6 +232,9 @@ def export(
     """Write the next version of a model for TF Serving."""
     check_destination(directory, storage.read_description(model).classes, allow_label_change)
     version = _classifier().load(model).export(directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change)
+    if version is None:
+        print("The chief worker writes the export.")
+        return
     serve, query = paste_commands(directory)
     print(f"Exported and checked {version}.\n\nServe it:\n  {serve}\n\nThen, in another terminal:\n  {query}")
 

@@ -69,7 +69,7 @@ class NetworkFitter:
         compact_id, options = self._compact_id, tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
         signature = IDS, tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.float32)
-        dataset = tf.data.Dataset.from_generator(generate, output_signature=signature).prefetch(BATCHES_AHEAD)
+        dataset = _endless_dataset(generate(), signature).prefetch(BATCHES_AHEAD)
         return iter(self._strategy.experimental_distribute_dataset(dataset.with_options(options)))
 
     def run_steps(self, batches: Any, count: int) -> None:
@@ -120,3 +120,13 @@ class NetworkFitter:
 def _assign(variables: list[keras.Variable], values: list[np.ndarray]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)
+
+
+def _endless_dataset(items: Iterator[tuple[np.ndarray, ...]], signature: tuple[tf.TensorSpec, ...]) -> tf.data.Dataset:
+    """`from_generator` would make the whole process give freed memory back at once, which slows every later step."""
+
+    def take(_: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        parts = tf.numpy_function(items.__next__, [], [spec.dtype for spec in signature])
+        return tuple(tf.ensure_shape(part, spec.shape) for part, spec in zip(parts, signature, strict=True))
+
+    return tf.data.Dataset.counter().map(tf.autograph.experimental.do_not_convert(take))

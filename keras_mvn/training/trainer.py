@@ -11,12 +11,14 @@ import numpy as np
 from keras_mvn.config import Settings
 from keras_mvn.data import Examples
 from keras_mvn.errors import InputError
+from keras_mvn.models import NETWORKS
 from keras_mvn.models.text_model import TextModel, length_limits
 from keras_mvn.report import TrainingReport
 from keras_mvn.training.blend import Blend
 from keras_mvn.training.board import Board
 from keras_mvn.training.checkpoints import Checkpoints
 from keras_mvn.training.devices import Devices, choose_devices
+from keras_mvn.training.graphs import releasing_graphs
 from keras_mvn.training.network_fit import NetworkFitter
 from keras_mvn.training.ngram_fit import fit_ngrams
 from keras_mvn.training.preparation import TrainingData, prepare
@@ -40,10 +42,19 @@ def train(examples: Examples, validation: Examples | None, settings: Settings) -
     data, settings = prepare(examples, validation, settings)
     sizes = len(data.training_rows), data.num_classes, len(data.validation_rows)
     logger.info("Training on %d rows of %d classes, validating on %d.", *sizes)
-    with devices.reporting_lost_workers():
+    with devices.reporting_lost_workers(), releasing_graphs():
         trainer = Trainer(data, settings, devices)
         trainer.select()
         return trainer.finish()
+
+
+def refits(data: TrainingData, settings: Settings) -> bool:
+    """Whether a run ends by training again with its held-out rows."""
+    held = 0 if data.validation_given else len(data.validation_rows)
+    worthwhile = held >= SHARE_WORTH_REFITTING * (held + len(data.training_rows))
+    # The LSTM networks take too long to train twice unasked.
+    by_default = worthwhile and not NETWORKS[settings.model].reads_sentences
+    return held > 0 and (by_default if settings.refit is None else settings.refit)
 
 
 class Trainer:
@@ -97,7 +108,7 @@ class Trainer:
         """The model of the best epoch, refitted on all rows where that is worth it."""
         data, state, rows = self.data, self.state, self.data.training_rows
         weights, ngrams = state.best_weights, self.validation.ngrams
-        if self._refits():
+        if refits(data, self.settings):
             rows = np.union1d(rows, data.validation_rows)
             if not state.refitting:
                 state.refitting, state.epoch, state.step, state.average, state.best_weights = True, 0, 0, [], []
@@ -159,13 +170,6 @@ class Trainer:
             blend = self.validation.blend(self.fitter.logits(self.state.average, self.validation.rows))
             verdict = json.dumps(asdict(blend)).encode()
         return Blend(**json.loads(self.devices.from_chief(verdict)))
-
-    def _refits(self) -> bool:
-        held = 0 if self.data.validation_given else len(self.data.validation_rows)
-        # The LSTM networks take too long to train twice unasked.
-        worthwhile = held >= SHARE_WORTH_REFITTING * (held + len(self.data.training_rows))
-        by_default = worthwhile and not self.fitter.network.reads_sentences
-        return held > 0 and (by_default if self.settings.refit is None else self.settings.refit)
 
     def _count_cut(self) -> int:
         corpus, network = self.data.corpus, self.fitter.network

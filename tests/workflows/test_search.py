@@ -14,7 +14,7 @@ from keras_mvn.config import make_settings
 from keras_mvn.training.trainer import Trainer
 from keras_mvn.workflows.search import SearchPlan, run_search
 from keras_mvn.workflows.search import trials as trials_module
-from keras_mvn.workflows.search.folder import TrialResult
+from keras_mvn.workflows.search.folder import TrialResult, ranked
 from keras_mvn.workflows.search.outputs import write_settings
 from keras_mvn.workflows.search.tuner import Tuner
 from tests.conftest import EXAMPLES, QUICK
@@ -197,3 +197,9 @@ def test_settings_survive_their_file(tmp_path):
     settings = make_settings({"class_weight": {'a "b"': 2.0, "退款 😀": 0.5}, "vectors": "C:\\v.txt", "gamma": 1e-7})
     write_settings(tmp_path / "best.toml", settings)
     assert make_settings(tomllib.loads((tmp_path / "best.toml").read_text())) == settings
+
+
+def test_a_trial_less_accurate_than_the_base_settings_cannot_win():
+    scores = [(0.5, 0.8), (0.3, 0.7), (0.4, 0.8), (None, None)]
+    results = [TrialResult(number, {}, 1, "", *pair) for number, pair in enumerate(scores)]
+    assert [result.number for result in ranked(results)] == [2, 0, 1, 3]

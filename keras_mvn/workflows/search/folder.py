@@ -27,16 +27,22 @@ class TrialResult:
     best_epoch: int | None = None
     error: str | None = None
 
-    @property
-    def rank(self) -> tuple[float, int]:
-        """Lower is better. The earlier trial wins a tie, so the base settings win any that they are in."""
-        return float("inf") if self.val_loss is None else self.val_loss, self.number
-
     def __str__(self) -> str:
         name = f"Trial {self.number}{' (base settings)' * (self.number == BASE_TRIAL)}"
         if self.error:
             return f"{name} failed: {self.error}"
         return f"{name}: validation loss {self.val_loss:.4f}, accuracy {self.val_accuracy:.1%}."
+
+
+def ranked(results: list[TrialResult]) -> list[TrialResult]:
+    """By loss, with any that are less accurate than the base settings last. The earlier trial wins a tie."""
+    floor = next((result.val_accuracy or 0 for result in results if result.number == BASE_TRIAL), 0)
+
+    def rank(result: TrialResult) -> tuple[bool, float, int]:
+        loss = float("inf") if result.val_loss is None else result.val_loss
+        return (result.val_accuracy or 0) < floor, loss, result.number
+
+    return sorted(results, key=rank)
 
 
 class SearchFolder:
@@ -82,15 +88,14 @@ class SearchFolder:
 
     def results(self) -> list[TrialResult]:
         """The finished trials, best first."""
-        results = (TrialResult(**read_json(path)) for path in self.state.glob("result-*.json"))
-        return sorted(results, key=lambda result: result.rank)
+        return ranked([TrialResult(**read_json(path)) for path in self.state.glob("result-*.json")])
 
     def result(self, number: int) -> TrialResult | None:
         return next((result for result in self.results() if result.number == number), None)
 
     def add(self, result: TrialResult, weights: bytes | None) -> None:
         """Keeps `weights` only for as long as no trial is better."""
-        if weights and all(result.rank < other.rank for other in self.results()):
+        if weights and ranked([*self.results(), result])[0] is result:
             write_bytes(self.weights_of(result), weights)
         write_json(self.state / f"result-{result.number}.json", asdict(result))
         for beaten in self.results()[1:]:

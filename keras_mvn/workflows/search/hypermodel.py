@@ -8,8 +8,8 @@ import numpy as np
 from keras_mvn.config import make_settings
 from keras_mvn.errors import InputError, import_extra
 from keras_mvn.models import NETWORKS, Network
+from keras_mvn.training.graphs import releasing_graphs
 from keras_mvn.training.optimizers import OPTIMIZERS
-from keras_mvn.workflows.search.graphs import releasing_graphs
 from keras_mvn.workflows.search.space import SpaceSource, draw, read_space
 
 if TYPE_CHECKING:

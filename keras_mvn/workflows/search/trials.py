@@ -12,16 +12,16 @@ import numpy as np
 from keras_mvn.config import Settings, make_settings
 from keras_mvn.data import Examples
 from keras_mvn.errors import InputError
-from keras_mvn.models import NETWORKS, TextModel, check_memory
+from keras_mvn.models import TextModel, check_memory
 from keras_mvn.report import TrainingReport
 from keras_mvn.training.board import check_log_folder, log_trial
 from keras_mvn.training.devices import choose_devices
+from keras_mvn.training.graphs import releasing_graphs
 from keras_mvn.training.preparation import prepare
 from keras_mvn.training.state import RunState
-from keras_mvn.training.trainer import Trainer
+from keras_mvn.training.trainer import Trainer, refits
 from keras_mvn.training.validation import Validation
 from keras_mvn.workflows.search.folder import BASE_TRIAL, TrialResult
-from keras_mvn.workflows.search.graphs import releasing_graphs
 from keras_mvn.workflows.search.plan import SearchPlan
 
 logger = logging.getLogger(__name__)
@@ -103,10 +103,9 @@ class Trials:
 
     def _has_time(self, seconds: float, trial_seconds: float) -> bool:
         """Whether, after `seconds` more, either the best trial or one of `trial_seconds` could be finished in time."""
-        refits = not NETWORKS[self._base.model].reads_sentences if self._base.refit is None else self._base.refit
         # A refit is no longer than its trial. Fitting the n-grams again and saving take about as long as preparing.
         longest = max([trial_seconds, *(best.seconds for best in self._folder.results()[:1])])
-        finishing = self._preparing_seconds + longest * (refits and not self.data.validation_given)
+        finishing = self._preparing_seconds + longest * refits(self.data, self._base)
         return time.monotonic() + seconds + finishing < self.plan.deadline
 
     def _settings(self, result: TrialResult) -> Settings:
