@@ -86,10 +86,13 @@ def test_evaluation_agrees_with_scikit_learn_and_counts_unknown_labels_as_errors
         (lambda: TextClassifier(veiws=2), "no setting `veiws`. Did you mean: views"),
         (lambda: TextClassifier(views=0).fit(["a", "b"], [0, 1]), "`views` cannot be 0"),
         (lambda: TextClassifier().fit(["a", "b"], ["x", "x"]), "at least two classes"),
-        (lambda: TextClassifier().fit(["a", " "], [0, 1]), "Fewer than two classes"),
+        (lambda: TextClassifier(**QUICK).fit(["a", " "], [0, 1]), "Fewer than two classes"),
         (lambda: TextClassifier().fit("tickets.csv"), "read_examples"),
-        (lambda: TextClassifier().fit(["a", "b"], [0, 1], validation=(["a"], [5])), "No label of the validation"),
-        (lambda: TextClassifier(model="amb", lstm_dim=10**5).fit(["a", "b"], [0, 1]), "amvn"),
+        (
+            lambda: TextClassifier(**QUICK).fit(["a", "b"], [0, 1], validation=(["a"], [5])),
+            "No label of the validation",
+        ),
+        (lambda: TextClassifier(model="amb", vectors="none", lstm_dim=10**5).fit(["a", "b"], [0, 1]), "amvn"),
     ],
 )
 def test_mistakes_get_a_clear_message(attempt, message):

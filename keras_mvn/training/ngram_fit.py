@@ -27,6 +27,8 @@ BAYES_SMOOTHING = 0.3
 MEANING_SCALE = 0.8
 # With more tokens than this, the words that matter have been seen, and the network knows their meaning.
 MOST_TOKENS_FOR_MEANING = 400_000
+# Rows times classes. Past this, the dense features would take minutes to fit.
+MOST_SCORES_FOR_MEANING = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramFit:
     tokens = int(data.corpus.lengths[rows].sum())
     count, once = tokens // TOKENS_PER_SHARE + 1, bool(data.corpus.lengths.mean() > LONG_TEXT)
     shares = [rows[start::count] for start in range(count)]
-    vectors = data.vectors if data.pretrained and tokens <= MOST_TOKENS_FOR_MEANING else None
+    is_small = tokens <= MOST_TOKENS_FOR_MEANING and len(rows) * data.num_classes <= MOST_SCORES_FOR_MEANING
+    vectors = data.vectors if data.pretrained and is_small else None
 
     keys = np.union1d(_common_keys(data, shares[0]), np.arange(1, 0 if vectors is None else len(vectors)))
     counts = _count_ngrams(data, shares[0], keys)

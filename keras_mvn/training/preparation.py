@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -59,6 +60,8 @@ class TrainingData:
 
 def prepare(examples: Examples, validation: Examples | None, settings: Settings) -> tuple[TrainingData, Settings]:
     """Also returns `settings` with those that depend on the texts filled in."""
+    # First, so that a wrong path or an unreachable hub costs no pass over the texts.
+    source = None if settings.vectors.lower() in ("none", "word2vec") else locate(settings.vectors)
     labels, weights = _labels_and_weights(examples, examples.classes)
     class_weights = _class_weights(settings.class_weight, examples.classes, np.bincount(labels, weights))
     weights = weights * class_weights[labels]
@@ -79,7 +82,7 @@ def prepare(examples: Examples, validation: Examples | None, settings: Settings)
         labels = np.concatenate([labels, more_labels])
         weights = np.concatenate([weights, more_weights * class_weights[more_labels]])
 
-    vectors = _pretrained_vectors(examples, survey, settings)
+    vectors = _pretrained_vectors(source, examples, survey, settings)
     pretrained = () if vectors is None else vectors.tokens
     vocabulary = choose_vocabulary(survey, pretrained, settings.tokens == "pieces", settings.min_count)
     tokenizer = Tokenizer(vocabulary, settings.max_tokens or LONGEST_TEXT, NETWORKS[settings.model].reads_sentences)
@@ -143,12 +146,12 @@ def _fit_to_texts(settings: Settings, word_counts: np.ndarray) -> Settings:
     return settings.model_copy(update=chosen)
 
 
-def _pretrained_vectors(examples: Examples, survey: Survey, settings: Settings) -> Vectors | None:
+def _pretrained_vectors(source: Path | None, examples: Examples, survey: Survey, settings: Settings) -> Vectors | None:
     if settings.vectors.lower() == "none":
         return None
     counts = {word: survey.occurrences[word] for word in common_words(survey, settings.min_count or 1)}
-    if settings.vectors != "word2vec":
-        return read_vectors(locate(settings.vectors), counts, settings.embedding_dim)
+    if source:
+        return read_vectors(source, counts, settings.embedding_dim)
 
     def read_words() -> Iterator[list[str]]:
         for words in word_batches(_texts(examples), settings.max_tokens or LONGEST_TEXT):
