@@ -75,11 +75,15 @@ class Settings(BaseModel):
 
     # Training
     dropout: float = Field(default=0.2, ge=0, lt=1, description="Dropout before the output layer.")
-    embedding_dropout: float = Field(default=0.5, ge=0, lt=1, description="Dropout on the views' token vectors.")
+    embedding_dropout: float | None = Field(
+        default=None, ge=0, lt=1, description="Dropout on the views' token vectors."
+    )
     token_dropout: float = Field(default=0.0, ge=0, lt=1, description="Share of tokens hidden in each training step.")
     optimizer: Literal["adam", "rmsprop", "adadelta"] = Field(default="adam", description="The update rule.")
     learning_rate: float = Field(default=0.003, gt=0, description="The optimiser's step size.")
-    embedding_rate: float = Field(default=0.3, ge=0, description="Multiplies the learning rate of token vectors.")
+    embedding_rate: float | None = Field(
+        default=None, ge=0, description="Multiplies the learning rate of token vectors."
+    )
     averaging: float = Field(
         default=0.75, ge=0, lt=1, description="Decay of the weights' running average, taken four times an epoch."
     )

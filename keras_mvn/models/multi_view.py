@@ -15,7 +15,7 @@ class ViewNetwork(Network):
         settings = self.settings
         self.distinct_tokens = DistinctTokens(name="distinct_tokens")
         self.token_dropout = TokenDropout(settings.token_dropout, name="mask")
-        self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout, name="embedding_dropout")
+        self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout or 0, name="embedding_dropout")
         self.projection = keras.layers.Dense(settings.view_dim, activation="tanh", name="projection")
         self.convolutions = ConvolutionRows(name="convolutions") if settings.convolutions else None
         self.selector = ViewSelector(settings.views, settings.selector_dim, settings.word_order, name="selections")

@@ -12,17 +12,17 @@ class _SparseOptimizer(keras.optimizers.Optimizer):
     """The running averages of untouched rows stand still. All else is as in the Keras class of the same name.
 
     Args:
-        embedding_rate: Multiplies the learning rate of embedding rows.
+        embedding_rate: Multiplies the learning rate of embedding rows; by default 1.
     """
 
     unsupported: tuple[str, ...] = ()
 
-    def __init__(self, *args: Any, embedding_rate: float = 1.0, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, embedding_rate: float | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for option in self.unsupported:
             if getattr(self, option):
                 raise ValueError(f"{type(self).__name__} does not support `{option}`. Use the Keras optimiser.")
-        self.embedding_rate = embedding_rate
+        self.embedding_rate = 1.0 if embedding_rate is None else embedding_rate
 
     def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
         rate = tf.cast(learning_rate, variable.dtype)

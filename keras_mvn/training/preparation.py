@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 SHORTEST_LIMIT = 256
 TOKENS_PER_WORD = 1.25
+# From here on, token vectors have enough examples to move freely without overfitting.
+MANY_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -139,11 +141,14 @@ def _class_weights(setting: str | dict | None, classes: np.ndarray, sizes: np.nd
 def _fit_to_texts(settings: Settings, word_counts: np.ndarray) -> Settings:
     usual = max(np.quantile(word_counts, 0.9) * TOKENS_PER_WORD, SHORTEST_LIMIT)
     largest_batch = 32 if NETWORKS[settings.model].reads_sentences else 64
+    many_rows = len(word_counts) >= MANY_ROWS
     chosen = {
-        "max_tokens": settings.max_tokens or min(2 ** int(np.ceil(np.log2(usual))), LONGEST_TEXT),
-        "batch_size": settings.batch_size or int(np.clip(len(word_counts) // 16, 8, largest_batch)),
+        "max_tokens": min(2 ** int(np.ceil(np.log2(usual))), LONGEST_TEXT),
+        "batch_size": int(np.clip(len(word_counts) // 16, 8, largest_batch)),
+        "embedding_dropout": 0.2 if many_rows else 0.5,
+        "embedding_rate": 1.0 if many_rows else 0.3,
     }
-    return settings.model_copy(update=chosen)
+    return settings.model_copy(update={name: chosen[name] for name in chosen if getattr(settings, name) is None})
 
 
 def _pretrained_vectors(source: Path | None, examples: Examples, survey: Survey, settings: Settings) -> Vectors | None:
