@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 SHORTEST_LIMIT = 256
 TOKENS_PER_WORD = 1.25
 # From here on, token vectors have enough examples to move freely without overfitting.
-MANY_ROWS = 100_000
+MANY_ROWS = 50_000
 
 
 @dataclass(frozen=True)
