@@ -47,6 +47,14 @@ def accuracy(bench: Bench, sets: list[str]) -> Iterator[dict]:
         }
 
 
+def parts(bench: Bench, sets: list[str]) -> Iterator[dict]:
+    for name in sets:
+        model, test = trained(bench, name)[0], files(bench, name)[1]
+        alone = bench.script(f"{model.stem}.parts", "parts.py", model, test)
+        scores = {"Views": alone["network"], "N-gram branch": alone["ngrams"], "Both": bench.accuracy(model, test)}
+        yield {"Data": name, **{title: f"{score:.1f}" for title, score in scores.items()}}
+
+
 def peers(bench: Bench, sets: list[str]) -> Iterator[dict]:
     for name in sets:
         training, _ = files(bench, name)
@@ -119,16 +127,21 @@ def amb(bench: Bench, sets: list[str]) -> Iterator[dict]:
 
 
 def amvn(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in sets:
+    for name in filter(sets.__contains__, ["banking77", "sst5", "trec6", "germeval18_de", "thucnews_zh"]):
         row = {"Data": name}
         for network in ("mvn", "amvn"):
-            model, costs = trained(bench, name, model=network)
+            model, _ = trained(bench, name, model=network)
             row[f"`{network}` accuracy"] = f"{bench.accuracy(model, files(bench, name)[1]):.1f}"
-            row[f"`{network}` `train`, s"] = f"{costs['seconds']:.0f}"
-        yield row
+        arguments = files(bench, name)[0], "--default-sizes", "--steps", 60
+        mvn, both = (bench.script(f"{name}.{n}.sizes", "train_speed.py", n, *arguments) for n in ("mvn", "amvn"))
+        yield {
+            **row,
+            "Time for a step": f"{mvn['texts_per_second'] / both['texts_per_second']:.1f}x",
+            "Time to predict": f"{mvn['predicted_per_second'] / both['predicted_per_second']:.1f}x",
+        }
 
 
-TABLES = {table.__name__: table for table in (accuracy, peers, little_data, prediction, training, amb, amvn)}
+TABLES = {table.__name__: table for table in (accuracy, parts, peers, little_data, prediction, training, amb, amvn)}
 
 
 def main() -> None:

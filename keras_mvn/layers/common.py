@@ -5,6 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+if keras.backend.backend() != "tensorflow":
+    raise ImportError("keras-mvn needs Keras's TensorFlow backend. Set KERAS_BACKEND=tensorflow.")
+
 Tensor = Any  # A TensorFlow tensor, or a symbolic Keras one.
 Shape = tuple[int | None, ...]
 

@@ -75,6 +75,11 @@ class Network(keras.Model):
                 scaler.inner_optimizer, scaler.initial_scale, scaler.dynamic_growth_steps
             )
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras's own does nothing for a model that overrides `compile`, and a saved optimiser would be lost.
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_weights)
+
     def train_step(self, data: Any) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:
             loss = self.optimizer.scale_loss(self._measure(data, training=True))

@@ -129,4 +129,4 @@ def _endless_dataset(items: Iterator[tuple[np.ndarray, ...]], signature: tuple[t
         parts = tf.numpy_function(items.__next__, [], [spec.dtype for spec in signature])
         return tuple(tf.ensure_shape(part, spec.shape) for part, spec in zip(parts, signature, strict=True))
 
-    return tf.data.Dataset.counter().map(tf.autograph.experimental.do_not_convert(take))
+    return tf.data.Dataset.range(tf.int64.max).map(tf.autograph.experimental.do_not_convert(take))

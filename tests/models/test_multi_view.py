@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from keras_mvn.models import MultiViewNetwork
+from keras_mvn.training.optimizers import SparseAdam
 from tests.layers import view_equations
 from tests.layers.equations import randomize
 
@@ -46,3 +47,14 @@ def test_dropout_acts_in_training_only():
     network = MultiViewNetwork(10, 3, **SIZES, **{**NO_DROPOUT, "embedding_dropout": 0.5})
     np.testing.assert_array_equal(network(IDS), network(IDS))
     assert not np.allclose(network(IDS, training=True), network(IDS))
+
+
+def test_a_saved_network_resumes_with_its_optimiser(tmp_path):
+    network, labels = MultiViewNetwork(10, 3, **SIZES, **NO_DROPOUT), np.array([0, 2, 1])
+    network.compile(SparseAdam(0.1))
+    network.train_on_batch(IDS, labels)
+    network.save(tmp_path / "network.keras")
+    loaded = keras.saving.load_model(tmp_path / "network.keras")
+    for model in (network, loaded):
+        model.train_on_batch(IDS, labels)
+    np.testing.assert_allclose(loaded(IDS), network(IDS), atol=1e-6)
