@@ -8,14 +8,30 @@ if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
     from keras_mvn.data import ReadOptions, read_examples
     from keras_mvn.errors import InputError
+    from keras_mvn.workflows.auditing import audit
+    from keras_mvn.workflows.distillation import distill
     from keras_mvn.workflows.search import tune
     from keras_mvn.workflows.search.hypermodel import HyperModel as HyperModel
 
 # `HyperModel` is left out, so that `import *` works without the `tune` extra.
-__all__ = ["InputError", "ReadOptions", "TextClassifier", "export", "layers", "models", "read_examples", "text", "tune"]
+__all__ = [
+    "InputError",
+    "ReadOptions",
+    "TextClassifier",
+    "audit",
+    "distill",
+    "export",
+    "layers",
+    "models",
+    "read_examples",
+    "text",
+    "tune",
+]
 
 _MODULE_OF = {
     "HyperModel": "workflows.search.hypermodel",
+    "audit": "workflows.auditing",
+    "distill": "workflows.distillation",
     "tune": "workflows.search",
     "InputError": "errors",
     "ReadOptions": "data",

@@ -4,9 +4,9 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError, model_validator
 
 from keras_mvn.errors import InputError
 
@@ -17,6 +17,11 @@ Links = Literal["all", "previous", "none"]
 Pooling = Literal["attention", "mean", "max"]
 Strategy = Literal["auto", "single", "mirrored", "multi-worker"]
 
+# These decide what a model's weights are, so a model that goes on training keeps them.
+STRUCTURE_SETTINGS = {
+    *("model", "vectors", "tokens", "embedding_dim", "ngrams", "encoder", "views", "view_dim", "selector_dim", "links"),
+    *("convolutions", "word_order", "hidden_dim", "lstm_dim", "context_dim", "pooling", "filters", "class_dim"),
+}
 RUN_SETTINGS = {"strategy", "cpu_replicas", "min_gpus", "checkpoint", "log_dir", "progress"}
 
 
@@ -41,6 +46,10 @@ class Settings(BaseModel):
     max_tokens: int | None = Field(default=None, ge=1, le=65_536, description="Tokens read from each text.")
     embedding_dim: int = Field(default=256, ge=1, description="Width of token vectors, at most that of `vectors`.")
     ngrams: bool = Field(default=True, description="Add a linear branch over token n-grams to the network.")
+    encoder: str | None = Field(
+        default=None, description="A pretrained transformer to read the texts: a model-hub name or a folder."
+    )
+    encoder_rate: float | None = Field(default=None, ge=0, description="The encoder's own learning rate. 0 freezes it.")
 
     # Views
     views: int = Field(default=4, ge=1, description="Number of views.")
@@ -58,7 +67,9 @@ class Settings(BaseModel):
     max_words: int = Field(default=40, ge=1, description="Tokens in a sentence; a longer one continues as the next.")
     lstm_dim: int = Field(default=100, ge=1, description="Width of each direction of an LSTM.")
     context_dim: int = Field(default=100, ge=1, description="Width of the word and sentence context vectors.")
-    pooling: Pooling = Field(default="attention", description="How `han` pools words and sentences.")
+    pooling: Pooling = Field(
+        default="attention", description="How `han` pools. With an encoder, `mean` takes the place of the views."
+    )
     filters: int = Field(default=100, ge=1, description="Filters of `cnn` for each of its three window lengths.")
     class_dim: int | None = Field(default=None, ge=1, description="Width of each class's own encoder in `amvn`.")
     alpha: float = Field(default=0.5, ge=0, description="Weight of the one-against-the-rest losses.")
@@ -80,7 +91,7 @@ class Settings(BaseModel):
     )
     token_dropout: float = Field(default=0.0, ge=0, lt=1, description="Share of tokens hidden in each training step.")
     optimizer: Literal["adam", "rmsprop", "adadelta"] = Field(default="adam", description="The update rule.")
-    learning_rate: float = Field(default=0.003, gt=0, description="The optimiser's step size.")
+    learning_rate: float | None = Field(default=None, gt=0, description="The optimiser's step size.")
     embedding_rate: float | None = Field(
         default=None, ge=0, description="Multiplies the learning rate of token vectors."
     )
@@ -112,6 +123,14 @@ class Settings(BaseModel):
     log_dir: Path | None = Field(default=None, description="A folder for TensorBoard's logs.")
     progress: bool = Field(default=True, description="Show a progress bar when standard error is a terminal.")
 
+    @model_validator(mode="after")
+    def _check_encoder(self) -> Self:
+        if self.encoder is not None and self.model not in ("mvn", "amvn"):
+            raise InputError(f"`encoder` works with the models mvn and amvn, not with {self.model}.")
+        if self.encoder is not None and self.pooling != "attention" and (self.model, self.pooling) != ("mvn", "mean"):
+            raise InputError("With an encoder, `pooling` can only be changed to mean, and only for mvn.")
+        return self
+
     def of_model(self) -> dict[str, Any]:
         """The settings that shape the model, as JSON values."""
         return self.model_dump(mode="json", exclude=RUN_SETTINGS)
@@ -123,11 +142,19 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
         return Settings(**values)
     except ValidationError as error:
         problem = error.errors()[0]
+        if not problem["loc"]:  # A rule about several settings.
+            raise problem["ctx"]["error"] from None
         name = str(problem["loc"][0])
         if problem["type"] != "extra_forbidden":
             raise InputError(f"Setting `{name}` cannot be {problem['input']!r}: {problem['msg']}.") from None
         choices = difflib.get_close_matches(name, Settings.model_fields) or list(Settings.model_fields)
         raise InputError(f"There is no setting `{name}`. Did you mean: {', '.join(choices)}?") from None
+
+
+def check_same_structure(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> None:
+    for name in sorted(STRUCTURE_SETTINGS):
+        if later[name] != earlier[name]:
+            raise InputError(f"`{name}` must stay {earlier[name]!r} in a model that goes on training. Train afresh.")
 
 
 def parse_assignment(assignment: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from keras_mvn.data.examples import Chunk, Examples
 from keras_mvn.data.file_examples import FileExamples, read_examples
-from keras_mvn.data.inputs import as_examples
+from keras_mvn.data.inputs import as_examples, as_held_out, as_labelled
 from keras_mvn.data.memory import MemoryExamples, as_texts, text_parts
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.prediction import check_prediction_input, predict_table
@@ -18,6 +18,8 @@ __all__ = [
     "ReadOptions",
     "Table",
     "as_examples",
+    "as_held_out",
+    "as_labelled",
     "as_texts",
     "check_prediction_input",
     "is_tfds",

@@ -33,14 +33,14 @@ def find_position(names: Sequence[str], wanted: str) -> int | None:
 def choose_text_columns(table: Table, stated: Sequence[str], label: str | None, remembered: Sequence[str]) -> list[int]:
     """The stated columns, else those a model was trained on, else the source's own, else the only one with texts."""
     if stated:
-        return list(dict.fromkeys(_stated_column(table, name, "--text-column") for name in stated))
+        return list(dict.fromkeys(stated_column(table, name, "--text-column") for name in stated))
     found = [find_position(table.header, name) for name in remembered if name_key(name) in map(name_key, table.header)]
     if found and len(found) == len(remembered) and None not in found:
         return [position for position in found if position is not None]
     if table.default_text_columns:
         return list(map(table.header.index, table.default_text_columns))
 
-    labels = [_stated_column(table, label, "--label-column")] if label else _named(table, LABEL_NAMES)
+    labels = [stated_column(table, label, "--label-column")] if label else _named(table, LABEL_NAMES)
     others = [position for position in range(len(table.header)) if position not in labels]
     named, filled = _named(table, TEXT_NAMES), _filled(table, others)
     candidates = (
@@ -58,14 +58,14 @@ def choose_text_columns(table: Table, stated: Sequence[str], label: str | None, 
     return candidates
 
 
-def choose_label_column(table: Table, stated: str | None, text_columns: Sequence[int]) -> int:
+def choose_label_column(table: Table, stated: str | None, text_columns: Sequence[int], split: int | None = None) -> int:
     """The stated column, else the source's own, else the only one that is named or filled like labels."""
     if stated:
-        position = _stated_column(table, stated, "--label-column")
+        position = stated_column(table, stated, "--label-column")
         if position in text_columns:
             raise InputError(f"Column {describe(table, [position])} cannot be both --text-column and --label-column.")
         return position
-    others = [position for position in range(len(table.header)) if position not in text_columns]
+    others = [position for position in range(len(table.header)) if position not in (*text_columns, split)]
     if not others:
         raise InputError(
             f"{table.name} has no column of labels beside {describe(table)}. "
@@ -113,7 +113,7 @@ def describe(table: Table, positions: Iterable[int] | None = None) -> str:
     return ", ".join(shown[:20]) + ("..." if len(shown) > 20 else "")
 
 
-def _stated_column(table: Table, name: str, option: str) -> int:
+def stated_column(table: Table, name: str, option: str) -> int:
     position = find_position(table.header, name)
     if position is None:
         raise InputError(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from keras_mvn.data.atomic import full_disk_reported
-from keras_mvn.data.examples import Chunk
+from keras_mvn.data.examples import Chunk, Examples
 from keras_mvn.data.labels import check_class_count
 from keras_mvn.data.memory import as_text, checked_weights, encode_labels
 from keras_mvn.data.table import in_blocks
@@ -18,7 +18,7 @@ from keras_mvn.data.tf_datasets import dataset_rows
 from keras_mvn.errors import InputError
 
 
-class DatasetExamples:
+class DatasetExamples(Examples):
     """A dataset may reshuffle or outgrow memory, so it is read once, and its texts are kept in a temporary file."""
 
     def __init__(self, dataset: Any) -> None:

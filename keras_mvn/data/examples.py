@@ -1,29 +1,70 @@
 """Labelled texts as a source that can be read again and again."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+from keras_mvn.data.splits import Split
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive examples. `labels` are int32 positions in the source's `classes`; `weights` are float32."""
+    """Consecutive examples, with float32 `weights`.
+
+    `labels` are int32 positions in the source's `classes` or, if it is `multi_label`, a tuple of them for each text.
+    """
 
     texts: Sequence[str]
     labels: np.ndarray
     weights: np.ndarray
 
 
-@runtime_checkable
-class Examples(Protocol):
+class Examples(ABC):
     """Every pass over `chunks()` gives the same rows in the same order."""
 
-    @property
-    def classes(self) -> np.ndarray:
-        """The distinct labels, sorted."""
+    classes: np.ndarray  # The distinct labels.
+    multi_label = False
+    text_columns: tuple[str, ...] = ()  # Where a file named them.
+    split: Split | None = None
 
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def chunks(self) -> Iterator[Chunk]: ...
+
+    def text_chunks(self) -> Iterator[list[str]]:
+        return (list(chunk.texts) for chunk in self.chunks())
+
+    def texts_at(self, rows: Sequence[int]) -> list[str]:
+        wanted = set(rows)
+        texts = (text for chunk in self.chunks() for text in chunk.texts)
+        found = {row: text for row, text in enumerate(texts) if row in wanted}
+        return [found[row] for row in rows]
+
+    def targets(self, places: np.ndarray, width: int) -> tuple["csr_matrix", np.ndarray]:
+        """A row for each text with a 1 for each of its labels, and the rows' weights.
+
+        `places` gives each of `classes` its column, or -1 to leave it out.
+        """
+        from scipy.sparse import csr_matrix
+
+        parts = zip(*((chunk.labels, chunk.weights) for chunk in self.chunks()), strict=True)
+        labels, weights = map(np.concatenate, parts)
+        rows = np.arange(len(labels))
+        if self.multi_label:
+            rows, labels = rows.repeat(list(map(len, labels))), np.array([p for row in labels for p in row], int)
+        kept = places[labels] >= 0
+        cells = rows[kept], places[labels[kept]]
+        return csr_matrix((np.ones(kept.sum(), bool), cells), (len(weights), width)).astype(np.float32), weights
+
+
+def object_column(rows: Sequence[object]) -> np.ndarray:
+    """One item for each row, even if all are lists of one length."""
+    return np.fromiter(rows, object, len(rows))

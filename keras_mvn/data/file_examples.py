@@ -10,67 +10,107 @@ from typing import Any
 import numpy as np
 
 from keras_mvn.data import limits
-from keras_mvn.data.columns import LABEL_NAMES, choose_label_column, choose_text_columns, describe, joined_texts
-from keras_mvn.data.examples import Chunk
-from keras_mvn.data.labels import check_are_classes, label_key, merge_spellings
+from keras_mvn.data.columns import (
+    LABEL_NAMES,
+    choose_label_column,
+    choose_text_columns,
+    describe,
+    joined_texts,
+    stated_column,
+)
+from keras_mvn.data.examples import Chunk, Examples, object_column
+from keras_mvn.data.labels import (
+    cell_labels,
+    check_are_classes,
+    check_not_flags,
+    check_not_joined,
+    label_key,
+    merge_spellings,
+)
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.readers import open_table
-from keras_mvn.data.table import Block, Table, cell_text, name_key
+from keras_mvn.data.splits import split_by_date, split_by_group
+from keras_mvn.data.table import Block, Table, as_strings, cell_text, name_key
 from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 ROWS_NAMED = 10
 
+LabelCell = str | tuple[str, ...]
 
-class FileExamples:
+
+class FileExamples(Examples):
     """The usable rows of a table. One pass checks and counts them; `chunks()` reads the file again.
 
     `text_columns` is empty and `label_column` is None where the file does not name them.
     """
 
-    def __init__(self, table: Table, texts: Sequence[int], label: int, known_classes: Any = None) -> None:
-        self.table, self._texts, self._label = table, texts, label
+    def __init__(
+        self, table: Table, texts: Sequence[int], label: int, known_classes: Any = None, separator: str | None = None
+    ) -> None:
+        self.table, self._texts, self._label, self.label_separator = table, texts, label, separator
         names = [table.header[position].strip() for position in texts]
         self.text_columns = tuple(names) if table.has_header and all(names) else ()
         self.label_column = (table.header[label].strip() or None) if table.has_header else None
-        self.skipped = 0
-        counts = self._count_labels(known_classes)
-        self._length = counts.total()
-        self.classes, self._positions = merge_spellings(counts, known_classes)
+        self._column = f"Column {describe(table, [label])} of {table.name}"
+        self._labels_in: dict[LabelCell, tuple[str, ...]] = {}
+
+        cells, named_rows = self._count_cells()
+        self.multi_label = any(len(set(map(label_key, self._labels_in[cell]))) > 1 for cell in cells)
+        if self.multi_label:
+            check_not_flags([self._labels_in[cell] for cell in cells], self._column)
+            cells, named_rows = self._count_cells()  # An empty list now counts, as a text to which no label applies.
+        counts: Counter[str] = Counter()
+        for cell, rows in cells.items():
+            counts.update(dict.fromkeys(self._labels_in[cell], rows))
+        self._check_labels(counts, known_classes)
+        self._report_skipped(named_rows)
+        self._length = cells.total()
+        self.classes, places = merge_spellings(counts, known_classes)
+        self._positions = {cell: tuple({places[label] for label in self._labels_in[cell]}) for cell in cells}
 
     def __len__(self) -> int:
         return self._length
 
     def chunks(self) -> Iterator[Chunk]:
         for block in self.table.blocks():
-            texts, labels, usable = self._read(block)
-            positions = np.array([self._positions[label] for label in compress(labels, usable)], np.int32)
-            if len(positions):
-                yield Chunk(list(compress(texts, usable)), positions, np.ones(len(positions), np.float32))
+            texts, cells, usable = self._read(block)
+            if sets := [self._positions[cell] for cell in compress(cells, usable)]:
+                labels = object_column(sets) if self.multi_label else np.array([only for (only,) in sets], np.int32)
+                yield Chunk(list(compress(texts, usable)), labels, np.ones(len(labels), np.float32))
 
-    def _read(self, block: Block) -> tuple[list[str], list[str], list[bool]]:
-        texts = joined_texts(self.table, block, self._texts)
-        labels = [
-            cell if type(cell) is str else self._only_label(cell, row, block)
-            for cell, row in zip(block.columns[self._label], block.row_numbers, strict=True)
-        ]
-        return texts, labels, [bool(text.strip() and label.strip()) for text, label in zip(texts, labels, strict=True)]
-
-    def _only_label(self, cell: Any, row: int, block: Block) -> str:
-        if not isinstance(cell, list):
-            return cell_text(cell)
-        if len(cell) > 1:
-            name = block.shard or self.table.name
-            raise InputError(f"{name} has several labels a row, as in row {row}. Keep one for each text.")
-        return cell_text(cell[0]) if cell else ""
-
-    def _count_labels(self, known_classes: Any) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        named_rows: list[str] = []
+    def rows(self) -> Iterator[tuple[int, str | None, tuple[Any, ...]]]:
+        """For each example: its number as a spreadsheet shows it, its shard if there are several, and its cells."""
         for block in self.table.blocks():
-            texts, labels, usable = self._read(block)
-            counts.update(compress(labels, usable))
+            rows = zip(block.row_numbers, zip(*block.columns, strict=True), strict=True)
+            yield from ((number, block.shard, cells) for number, cells in compress(rows, self._read(block)[2]))
+
+    def _read(self, block: Block) -> tuple[list[str], list[LabelCell], list[bool]]:
+        texts = joined_texts(self.table, block, self._texts)
+        cells = [
+            cell if type(cell) is str else tuple(as_strings(cell)) if isinstance(cell, list) else cell_text(cell)
+            for cell in block.columns[self._label]
+        ]
+        distinct = set(cells)
+        self._labels_in |= {
+            cell: cell_labels(cell, self.label_separator) for cell in distinct if cell not in self._labels_in
+        }
+        blank = {cell for cell in distinct if isinstance(cell, str) and not cell.strip()}
+        filled = {cell for cell in distinct - blank if self.multi_label or self._labels_in[cell]}
+        return texts, cells, [cell in filled and bool(text.strip()) for text, cell in zip(texts, cells, strict=True)]
+
+    def _count_cells(self) -> tuple[Counter[LabelCell], list[str]]:
+        """How many usable rows have each label cell, and the first rows that are not usable."""
+        counts: Counter[LabelCell] = Counter()
+        named_rows: list[str] = []
+        keys: set[str] = set()
+        self.skipped = 0
+        for block in self.table.blocks():
+            texts, cells, usable = self._read(block)
+            found = Counter(compress(cells, usable))
+            keys.update(label_key(label) for cell in found for label in self._labels_in[cell])
+            counts.update(found)
             unusable = [position for position, kept in enumerate(usable) if not kept]
             self.skipped += len(unusable)
             for position in unusable[: ROWS_NAMED - len(named_rows)]:
@@ -78,8 +118,11 @@ class FileExamples:
                 named_rows.append(
                     f"{block.row_numbers[position]}{shard} (no {'label' if texts[position].strip() else 'text'})"
                 )
-            if len(counts) > limits.MAX_CLASSES and len(set(map(label_key, counts))) > limits.MAX_CLASSES:
-                break  # It is refused below, whatever the rest holds.
+            if len(keys) > limits.MAX_CLASSES:
+                break  # It is refused, whatever the rest holds.
+        return counts, named_rows
+
+    def _check_labels(self, counts: Counter[str], known_classes: Any) -> None:
         if not counts:
             raise InputError(
                 f"{self.table.name} has no row with both a text in column {describe(self.table, self._texts)} and a "
@@ -89,15 +132,17 @@ class FileExamples:
         # A small test file may well show each of a model's classes just once.
         unknown = set(map(label_key, counts)) - known
         if len(unknown) > len(counts) / 2 or not known:
-            column = f"Column {describe(self.table, [self._label])} of {self.table.name}"
-            check_are_classes(counts, column, name_key(self.label_column or "") in LABEL_NAMES)
+            check_are_classes(counts, self._column, name_key(self.label_column or "") in LABEL_NAMES)
+        else:
+            check_not_joined(counts, known, self._column)
+
+    def _report_skipped(self, named_rows: list[str]) -> None:
         if self.skipped:
             rows = ", ".join(named_rows) + (" and more" if self.skipped > ROWS_NAMED else "")
             plural = "s" if self.skipped > 1 else ""
             logger.warning(
                 "Skipped %d unusable row%s of %s: row%s %s.", self.skipped, plural, self.table.name, plural, rows
             )
-        return counts
 
 
 def read_examples(
@@ -113,7 +158,14 @@ def read_examples(
     """
     options = options or ReadOptions()
     table = open_table(source, options, remembered_text_columns=remembered_text_columns)
+    split_name, option = options.group_column or options.date_column, "group" if options.group_column else "date"
+    split = stated_column(table, split_name, f"--{option}-column") if split_name else None
     texts = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns)
-    label = choose_label_column(table, options.label_column, texts)
+    label = choose_label_column(table, options.label_column, texts, split)
     logger.info("%s: text from column %s, label from %s.", table.name, describe(table, texts), describe(table, [label]))
-    return FileExamples(table, texts, label, known_classes)
+    examples = FileExamples(table, texts, label, known_classes, options.label_separator)
+    if split is not None:
+        keys = [cells[split] for _, _, cells in examples.rows()]
+        column = f"Column {describe(table, [split])} of {table.name}"
+        examples.split = split_by_group(keys) if options.group_column else split_by_date(keys, column)
+    return examples

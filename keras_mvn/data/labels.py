@@ -1,16 +1,18 @@
 """Labels as people type them: which spellings are one class, and which columns are not classes at all."""
 
+import ast
 import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from keras_mvn.data import limits
 from keras_mvn.data.columns import NUMBER
+from keras_mvn.data.table import cell_text
 from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -19,6 +21,8 @@ WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0{1,2}|(-?(?:0|[1-9]\d*))\.0+"
 # Half stars and section numbers are fractions too, but there are few of them.
 MAX_FRACTIONAL_CLASSES = 20
 MIN_ROWS_TO_JUDGE = 10
+# As JSON or Python writes one.
+WRITTEN_LIST = re.compile(r"""\[\s*(['"].*['"]|-?\d[-\d,\s]*)?\s*\]""", re.DOTALL)
 WAY_OUT = "Pass --label-column to choose another."
 
 
@@ -27,6 +31,30 @@ def label_key(label: str) -> str:
     key = unicodedata.normalize("NFKC", label).strip().casefold()
     number = WHOLE_NUMBER.fullmatch(key)
     return number[1] or number[2] if number else key
+
+
+def cell_labels(cell: str | tuple[str, ...], separator: str | None) -> tuple[str, ...]:
+    """The labels in a cell that is not blank, or in a list."""
+    if isinstance(cell, tuple):
+        parts: Sequence[Any] = cell
+    elif WRITTEN_LIST.fullmatch(cell.strip()):
+        try:
+            # NumPy writes no commas, and Python would join its strings into one.
+            parts = ast.literal_eval(cell.strip() if "," in cell else re.sub(r"""(['"])\s+(['"])""", r"\1,\2", cell))
+        except (SyntaxError, ValueError):
+            return (cell,)
+    elif separator:
+        parts = [part.strip() for part in cell.split(separator)]
+    else:
+        return (cell,)
+    return tuple(label for label in map(cell_text, parts) if label.strip())
+
+
+def check_not_flags(label_sets: Collection[Sequence[Any]], name: str) -> None:
+    """Rows such as [0, 1, 1] would otherwise be read as having the labels 0 and 1."""
+    flags = {label_key(str(label)) for labels in label_sets for label in labels} <= {"0", "1", "true", "false"}
+    if flags and len(set(map(len, label_sets))) == 1:
+        raise InputError(f"{name} holds a flag for each class. List the names of each text's labels instead.")
 
 
 def merge_spellings(counts: Counter[str], known_classes: Any = None) -> tuple[np.ndarray, dict[str, int]]:
@@ -55,7 +83,7 @@ def merge_spellings(counts: Counter[str], known_classes: Any = None) -> tuple[np
 
 
 def check_are_classes(counts: Counter[str], column: str, named_as_label: bool) -> None:
-    """Refuses scores, ids, lists of labels and more classes than the limit."""
+    """Refuses scores, ids, joined labels and more classes than the limit."""
     keys, rows = set(map(label_key, counts)), counts.total()
     numbers = [key for key in keys if NUMBER.fullmatch(key)]
     numeric = len(numbers) > 0.9 * len(keys)
@@ -69,11 +97,21 @@ def check_are_classes(counts: Counter[str], column: str, named_as_label: bool) -
     if mostly_distinct and (not named_as_label or all(re.search(r"\d", key) for key in keys)):
         raise InputError(f"{column} looks like an id, not a label: nearly every row has its own value. {WAY_OUT}")
     check_class_count(keys, column)
-    for spelling in counts:
-        parts = {label_key(part.strip(" '\"[]")) for part in re.split(r"[,;|]", spelling)}
-        is_list = spelling.startswith(("['", '["')) or re.fullmatch(r"\[[\d, ]+\]", spelling)
-        if len(parts) > 1 and (is_list or (parts <= keys and not fractions)):
-            raise InputError(f"{column} has several labels a row, such as {spelling[:60]!r}. Keep one for each text.")
+    if not fractions:
+        check_not_joined(counts, set(), column)
+
+
+def check_not_joined(spellings: Collection[str], known_keys: set[str], column: str) -> None:
+    """Refuses a new label that is other labels with a separator between them."""
+    keys = known_keys | set(map(label_key, spellings))
+    for spelling in spellings:
+        parts = set(map(label_key, re.split(r"[,;|]", spelling)))
+        if len(parts) > 1 and parts <= keys and label_key(spelling) not in known_keys:
+            separator = re.findall(r"[,;|]", spelling)[0]
+            raise InputError(
+                f"{column} seems to have several labels a row, such as {spelling[:60]!r}. "
+                f"Pass --label-separator '{separator}', or rename that label."
+            )
 
 
 def check_class_count(classes: Collection[Any], name: str) -> None:
@@ -86,6 +124,22 @@ def class_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
     exact = {str(label): position for position, label in enumerate(classes)}
     equivalent = {label_key(spelling): position for spelling, position in exact.items()}
     return np.array([exact.get(str(label), equivalent.get(label_key(str(label)), -1)) for label in labels], np.int32)
+
+
+def label_position(label: Any, classes: np.ndarray) -> int:
+    (position,) = class_positions([label], classes)
+    if position < 0:
+        shown = ", ".join(map(repr, classes[:10].tolist())) + "..." * (len(classes) > 10)
+        raise InputError(f"The model has no label {label!r}. Its labels are {shown}.")
+    return int(position)
+
+
+def merged_classes(known: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`known` with those of `labels` that it lacks, sorted. They stay numbers if all are, and else become strings."""
+    new = labels[class_positions(labels, known) < 0].tolist()
+    if known.dtype.kind in "iuf" and all(re.fullmatch(r"-?(0|[1-9]\d*)", label_key(str(label))) for label in new):
+        return np.union1d(known, np.array([int(label_key(str(label))) for label in new], known.dtype))
+    return np.unique([str(label) for label in (*known.tolist(), *new)]) if new else known
 
 
 def check_several_classes(classes: np.ndarray) -> None:

@@ -6,21 +6,30 @@ from typing import Any
 import numpy as np
 
 from keras_mvn.data.columns import join_columns
-from keras_mvn.data.examples import Chunk
-from keras_mvn.data.labels import check_class_count
+from keras_mvn.data.examples import Chunk, Examples, object_column
+from keras_mvn.data.labels import check_class_count, check_not_flags
+from keras_mvn.data.splits import Split, split_by_date, split_by_group
 from keras_mvn.data.table import BLOCK_ROWS, in_blocks
 from keras_mvn.data.tf_datasets import dataset_rows, is_dataset
 from keras_mvn.errors import InputError
 
+LABEL_SET = list | tuple | Set | np.ndarray
 
-class MemoryExamples:
+
+class MemoryExamples(Examples):
     """Every row as given, blank texts included. `classes` is sorted and keeps the labels' type."""
 
-    def __init__(self, texts: Any, labels: Any, weights: Any = None) -> None:
+    def __init__(self, texts: Any, labels: Any, weights: Any = None, groups: Any = None, dates: Any = None) -> None:
         self.texts = as_texts(texts)
         if not self.texts:
             raise InputError("`texts` is empty. Give at least one labelled text.")
-        self.classes, self.labels = encode_labels(_column(labels, "labels", len(self.texts)))
+        labels = _column(labels, "labels", len(self.texts))
+        if any(issubclass(kind, LABEL_SET) for kind in set(map(type, labels))):
+            self.classes, self.labels = _encode_label_sets(labels)
+        else:
+            self.classes, self.labels = encode_labels(labels)
+        self.multi_label = self.labels.dtype == object
+        self.split = _split(groups, dates, len(self))
         self.weights = np.ones(len(self), np.float32) if weights is None else checked_weights(weights, len(self))
 
     def __len__(self) -> int:
@@ -95,8 +104,8 @@ def as_text(value: Any, position: int, name: str = "texts") -> str:
 def encode_labels(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     import pandas as pd
 
-    if any(issubclass(kind, list | tuple | Set | Mapping | np.ndarray) for kind in set(map(type, labels))):
-        raise InputError("`labels` has several labels a row. Give one plain label for each text.")
+    if any(issubclass(kind, LABEL_SET | Mapping) for kind in set(map(type, labels))):
+        raise InputError("`labels` must hold a plain label, or a list of plain labels, for each text.")
     codes, distinct = pd.factorize(np.array(labels, object))
     missing = np.isin(codes, [-1, *(code for code, label in enumerate(distinct) if not str(label).strip())])
     if missing.any():
@@ -110,6 +119,27 @@ def encode_labels(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         raise InputError("`labels` holds continuous scores, not classes. Group them into classes, or pass strings.")
     check_class_count(classes, "`labels`")
     return classes, order[codes].astype(np.int32)
+
+
+def _encode_label_sets(rows: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Positions come as tuples, unless every row turns out to have one label."""
+    sets = [list(row) if isinstance(row, LABEL_SET) else [row] for row in rows]
+    if not any(sets):
+        raise InputError("`labels` holds only empty lists. Give some texts a label.")
+    classes, positions = encode_labels([label for labels in sets for label in labels])
+    if all(len(labels) == 1 for labels in sets):
+        return classes, positions
+    check_not_flags(sets, "`labels`")
+    ends = np.cumsum(list(map(len, sets)))[:-1]
+    return classes, object_column([tuple(set(part.tolist())) for part in np.split(positions, ends)])
+
+
+def _split(groups: Any, dates: Any, length: int) -> Split | None:
+    if groups is not None and dates is not None:
+        raise InputError("A split follows either `groups` or `dates`. Give one of them.")
+    if groups is not None:
+        return split_by_group(as_texts(_column(groups, "groups", length)))
+    return None if dates is None else split_by_date(as_texts(_column(dates, "dates", length)), "`dates`")
 
 
 def checked_weights(weights: Any, length: int) -> np.ndarray:

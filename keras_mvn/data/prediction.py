@@ -70,8 +70,8 @@ def predict_table(
     results = answered()
     first = next(results, None)
     new_columns = first[2] if first else predict([""])  # A table without rows still gets its header.
-    header = [*table.header, *_free_names(table, list(new_columns))]
-    types = [*(table.types or ["string"] * len(table.header)), *map(_arrow_type, new_columns.values())]
+    header = [*table.header, *free_names(table, list(new_columns))]
+    types = [*(table.types or ["string"] * len(table.header)), *map(arrow_type, new_columns.values())]
 
     def blocks() -> Iterator[Block]:
         for block, texts, answers in chain([first] if first else [], results):
@@ -81,7 +81,7 @@ def predict_table(
     return write_table(Table(table.name, header, blocks, types=types), output)
 
 
-def _free_names(table: Table, names: list[str]) -> list[str]:
+def free_names(table: Table, names: list[str]) -> list[str]:
     """If one name is taken, all get the same prefix: they belong together, and a suffix would read as a rank."""
     taken, free = set(map(name_key, table.header)), names
     while taken.intersection(map(name_key, free)):
@@ -100,6 +100,8 @@ def _cells(values: Any, blank: list[int]) -> list[Any]:
     if isinstance(values, np.ndarray) and values.dtype != object:
         cells = values.tolist()
         blank = [*blank, *np.flatnonzero(values != values)]
+    elif isinstance(values[0], np.ndarray):
+        cells = [_cells(cell, []) for cell in values]
     else:
         cells = [None if cell != cell else cell.item() if isinstance(cell, np.generic) else cell for cell in values]
     for position in blank:
@@ -107,8 +109,12 @@ def _cells(values: Any, blank: list[int]) -> list[Any]:
     return cells
 
 
-def _arrow_type(values: Any) -> str:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
-        return "double"
+def arrow_type(values: Any) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return {"f": "double", "b": "bool", "i": "int64", "u": "int64"}.get(values.dtype.kind, "string")
+    if isinstance(values[0], np.ndarray):
+        import pyarrow as pa
+
+        return pa.list_(pa.type_for_alias(arrow_type(values[0])))
     kind = next((type(cell) for cell in _cells(values, []) if cell is not None), str)
     return {bool: "bool", int: "int64", float: "double"}.get(kind, "string")

@@ -1,9 +1,63 @@
-"""The validation split."""
+"""Which rows are held out: within each class by default, or else whole groups or the latest dates."""
+
+import hashlib
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
+from keras_mvn.data.table import cell_text
+from keras_mvn.errors import InputError
+
 VALIDATION_SHARE = 0.15
 MAX_VALIDATION_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Split:
+    """An integer for each row: a hash of its group, or the rank of its date. It is -1 where the cell is blank."""
+
+    by: Literal["group", "date"]
+    keys: np.ndarray
+
+
+def split_by_group(cells: Sequence[Any]) -> Split:
+    names = [cell_text(cell).strip().casefold() for cell in cells]
+    digests = {name: hashlib.sha256(name.encode(errors="replace")).digest()[:7] for name in set(names)}
+    return Split("group", np.array([int.from_bytes(digests[name]) if name else -1 for name in names], np.int64))
+
+
+def split_by_date(cells: Sequence[Any], name: str) -> Split:
+    """Takes numbers that rise with time, and dates in any one format."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(np.array([cell_text(cell).strip() or None for cell in cells], object))
+    if not len(distinct):
+        raise InputError(f"{name} is empty. Give the rows dates.")
+    readings = [pd.to_numeric(distinct, errors="coerce")]
+    readings.append(pd.to_datetime(distinct, format="ISO8601", errors="coerce", utc=True))
+    if all(pd.isna(reading).any() for reading in readings):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # Of the order of day and month, which is checked below.
+            readings = [pd.to_datetime(distinct, dayfirst=first, errors="coerce", utc=True) for first in (False, True)]
+    ranks = [pd.factorize(reading, sort=True)[0] for reading in readings if not pd.isna(reading).any()]
+    if not ranks:
+        unread = distinct[min(map(pd.isna, readings), key=np.sum)][0]
+        raise InputError(f"{name} has {unread!r}, which is not a date like the others. Write dates as 2026-03-31.")
+    if not np.array_equal(ranks[0], ranks[-1]):
+        raise InputError(f"{name} could have the day or the month first, as in {distinct[0]!r}. Write 2026-03-31.")
+    return Split("date", np.where(codes < 0, -1, ranks[0][codes]))
+
+
+def usual_share(rows: int) -> float:
+    return min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / rows)
+
+
+def shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
+    """Hashes in another order for each seed. An odd factor keeps distinct ones distinct."""
+    return keys.astype(np.uint64) * np.uint64((2 * seed * 0x9E3779B97F4A7C15 + 1) % 2**64)
 
 
 def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float | None = None) -> np.ndarray:
@@ -13,7 +67,7 @@ def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float | None =
     row keeps its side when the file grows. Each class keeps a row to train on.
     """
     if share is None:
-        share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(labels))
+        share = usual_share(len(labels))
     order = np.lexsort((fingerprints, labels))
     sizes = np.bincount(labels)
     rank = np.empty(len(labels), np.int64)
@@ -24,3 +78,34 @@ def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float | None =
     held = np.bincount(text, chosen) > copies / 2
     held[text[rank == sizes[labels] - 1]] = False
     return held[text]
+
+
+def hold_out_groups(groups: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
+    """Marks whole groups, lowest key first, passing over any that would take over half of a class's rows with it."""
+    order = np.argsort(groups, kind="stable")
+    held, spare, wanted = np.zeros(len(labels), bool), np.bincount(labels) // 2, round(share * len(labels))
+    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        if wanted <= 0:
+            break
+        taken = np.bincount(labels[rows], minlength=len(spare))
+        if (taken <= spare).all():
+            held[rows], spare, wanted = True, spare - taken, wanted - len(rows)
+    return held
+
+
+def hold_out_latest(dates: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
+    """Marks the rows after the date that comes nearest to leaving `share`. A class with no earlier row stays."""
+    distinct, counts = np.unique(dates, return_counts=True)
+    later = len(dates) - np.cumsum(counts)
+    if not share or len(distinct) < 2:
+        return np.zeros(len(dates), bool)
+    held = dates > distinct[np.abs(later[:-1] - share * len(dates)).argmin()]
+    return held & np.isin(labels, labels[~held])
+
+
+def make_folds(keys: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Each row's fold. Rows with one key share a fold, and each class is dealt out evenly."""
+    _, first, key_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    folds = np.empty(len(first), int)
+    folds[np.argsort(labels[first], kind="stable")] = np.arange(len(first)) % count
+    return folds[key_of_row]

@@ -1,11 +1,15 @@
-"""Accuracy, and precision, recall and F1 for each class."""
+"""Accuracy, calibration, and precision, recall and F1 for each class."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import accuracy_score, precision_recall_fscore_support
+from sklearn.metrics import precision_recall_fscore_support
+
+from keras_mvn.evaluation.comparison import Comparison, compare_outcomes
+from keras_mvn.evaluation.outcomes import Outcomes
+
+CALIBRATION_BINS = 15
 
 
 @dataclass(frozen=True)
@@ -18,21 +22,63 @@ class ClassScores:
 
 
 @dataclass(frozen=True)
+class Answered:
+    """The share of rows at or above a confidence `threshold`, and how often those were right, if there were any."""
+
+    threshold: float
+    coverage: float
+    precision: float | None
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    """Scores run from 0 to 1. `classes` and `macro_f1` cover the labels that occur or were predicted."""
+    """Scores run from 0 to 1. `classes` and `macro_f1` cover the labels that occur or were predicted.
+
+    With several labels a text, `accuracy` counts the texts that got exactly theirs. `calibration_error` is the mean gap
+    between the confidence in the likeliest label and how often that is right.
+    """
 
     rows: int
     accuracy: float
     macro_f1: float
+    micro_f1: float
+    calibration_error: float
     classes: list[ClassScores]
+    answered: Answered | None = None
+    baseline: Comparison | None = None
 
 
-def score_predictions(truth: np.ndarray, predicted: np.ndarray, labels: Sequence[Any]) -> Evaluation:
-    """`truth` and `predicted` are positions in `labels`."""
-    present = np.union1d(truth, predicted)
+def score_outcomes(outcomes: Outcomes, threshold: float | None = None, baseline: Outcomes | None = None) -> Evaluation:
+    truth, predicted = outcomes.truth, outcomes.predicted
+    present = np.union1d(truth.indices, predicted.indices)
     scores = precision_recall_fscore_support(truth, predicted, labels=present, zero_division=0)
     classes = [
-        ClassScores(labels[position], int(rows), float(precision), float(recall), float(f1))
+        ClassScores(outcomes.labels[position], int(rows), float(precision), float(recall), float(f1))
         for position, precision, recall, f1, rows in zip(present, *scores, strict=True)
     ]
-    return Evaluation(len(truth), float(accuracy_score(truth, predicted)), float(scores[2].mean()), classes)
+    confidence, accuracy, sizes = reliability(outcomes)
+    return Evaluation(
+        rows=truth.shape[0],
+        accuracy=float(np.mean(outcomes.mistakes == 0)),
+        macro_f1=float(scores[2].mean()),
+        micro_f1=2 * outcomes.hits.nnz / max(truth.nnz + predicted.nnz, 1),
+        calibration_error=float(np.average(np.abs(confidence - accuracy), weights=sizes)),
+        classes=classes,
+        answered=None if threshold is None else _answered(outcomes, threshold),
+        baseline=None if baseline is None else compare_outcomes(outcomes, baseline),
+    )
+
+
+def reliability(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean confidence, the accuracy and the number of rows, in each equal bin of confidence that has any."""
+    bins = np.minimum(outcomes.confidences * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    sizes = np.bincount(bins)
+    confidence, right = (np.bincount(bins, values)[sizes > 0] for values in (outcomes.confidences, outcomes.right))
+    return confidence / sizes[sizes > 0], right / sizes[sizes > 0], sizes[sizes > 0]
+
+
+def _answered(outcomes: Outcomes, threshold: float) -> Answered:
+    answered = outcomes.confidences >= threshold
+    return Answered(
+        threshold, float(answered.mean()), float(outcomes.right[answered].mean()) if answered.any() else None
+    )

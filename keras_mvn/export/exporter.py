@@ -25,6 +25,7 @@ def export_model(
     top_k: int = DEFAULT_TOP_K,
     int8: bool = False,
     allow_label_change: bool = False,
+    min_confidence: float = 0.0,
 ) -> Path:
     """Writes a checked SavedModel as the next numbered folder of `directory`, and returns that folder.
 
@@ -35,6 +36,7 @@ def export_model(
         top_k: How many labels the `top_k` signature gives, if the model has as many.
         int8: Store the large tables in a byte for each value.
         allow_label_change: Go ahead even if the labels differ from the previous version's.
+        min_confidence: Below this, `serving_default` answers with an empty label.
     """
     names = label_names(labels)
     if not isinstance(top_k, Integral) or top_k < 1:
@@ -49,6 +51,6 @@ def export_model(
     # Built elsewhere, since TensorFlow reads some characters of a path as a pattern. On the CPU, as the check runs.
     with full_disk_reported(tempfile.gettempdir()), tempfile.TemporaryDirectory() as scratch, tf.device("CPU"):
         export, predictor = Path(scratch), predictor_for(model, int8)
-        write_saved_model(export, predictor, names, int(top_k))
-        verify(export, predictor, names)
+        write_saved_model(export, predictor, names, int(top_k), min_confidence)
+        verify(export, predictor, names, min_confidence)
         return publish(export, Path(directory), names, allow_label_change)

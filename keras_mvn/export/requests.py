@@ -9,7 +9,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from keras_mvn.inference.parts import layers_of
 from keras_mvn.layers.ngram_branch import NgramBranch
-from keras_mvn.text import Tokenizer
+from keras_mvn.text import BaseTokenizer
 
 TEXT = "text"  # The name of the signatures' input, and of a `tf.Example`'s feature.
 WARM_UP_FILE = Path("assets.extra/tf_serving_warmup_requests")
@@ -33,11 +33,13 @@ def as_example(text: bytes) -> tf.train.Example:
 def write_warm_up(export: Path) -> None:
     """A server optimises each signature's graph on its first request, so each gets one before any client's."""
     logs = []
-    for signature in ("serving_default", "top_k"):
+    for signature in ("serving_default", "top_k", "explain"):
         logs.append(PredictionLog())
         request = logs[-1].predict_log.request
         request.model_spec.signature_name = signature
-        request.inputs[TEXT].CopyFrom(tf.make_tensor_proto(WARM_UP_TEXTS))
+        request.inputs[TEXT].CopyFrom(
+            tf.make_tensor_proto(WARM_UP_TEXTS[:1] if signature == "explain" else WARM_UP_TEXTS)
+        )
     logs.append(PredictionLog())
     request = logs[-1].classify_log.request
     request.model_spec.signature_name = "classify"
@@ -50,7 +52,7 @@ def write_warm_up(export: Path) -> None:
 def probe_texts(model: keras.Model) -> list[bytes]:
     """Awkward texts, and random ones made of the model's own tokens and token pairs, so that its tables matter."""
     random = np.random.default_rng(0)
-    vocabulary = np.array(layers_of(model, Tokenizer)[0].get_vocabulary(), object)
+    vocabulary = np.array(layers_of(model, BaseTokenizer)[0].get_vocabulary(), object)
     rows = [random.integers(len(vocabulary), size=length) for length in range(1, 41)]
     for branch in layers_of(model, NgramBranch):
         before, ids = np.divmod(branch.keys, 2**32)

@@ -1,4 +1,4 @@
-"""A predictor's graph as a SavedModel with three signatures."""
+"""A predictor's graph as a SavedModel with four signatures."""
 
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,16 @@ from keras_mvn.errors import InputError
 from keras_mvn.export.labels import write_labels
 from keras_mvn.export.requests import TEXT, write_warm_up
 from keras_mvn.inference.predictor import GraphPredictor
+from keras_mvn.inference.word_scores import score_words
 from keras_mvn.layers.common import Tensor
 
 
-def write_saved_model(export: Path, predictor: GraphPredictor, labels: list[str], top_k: int) -> None:
+def write_saved_model(
+    export: Path, predictor: GraphPredictor, labels: list[str], top_k: int, min_confidence: float = 0.0
+) -> None:
     if predictor.num_classes != len(labels):
         raise InputError(f"The model has {predictor.num_classes} outputs, but `labels` has {len(labels)} names.")
-    signatures = _signatures(predictor, labels, min(top_k, len(labels)))
+    signatures = _signatures(predictor, labels, min(top_k, len(labels)), min_confidence)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
         tf.saved_model.save(_state_read_by(predictor), str(export), signatures, options)
@@ -38,13 +41,31 @@ def _state_read_by(predictor: GraphPredictor) -> tf.Module:
     return state
 
 
-def _signatures(predictor: GraphPredictor, labels: list[str], top_k: int) -> dict[str, Any]:
+def _signatures(predictor: GraphPredictor, labels: list[str], top_k: int, min_confidence: float) -> dict[str, Any]:
     """They share one copy of the graph. Every output starts with the batch axis, as server-side batching needs."""
 
     def serving_default(texts: Tensor) -> dict[str, Tensor]:
         probabilities = predictor.traced(texts)[0]
-        label = tf.gather(labels, tf.argmax(probabilities, axis=1))
-        return {"label": label, "confidence": tf.reduce_max(probabilities, axis=1), "probabilities": probabilities}
+        confidence = tf.reduce_max(probabilities, axis=1)
+        label = tf.where(confidence < min_confidence, "", tf.gather(labels, tf.argmax(probabilities, axis=1)))
+        outputs = {"label": label, "confidence": confidence, "probabilities": probabilities}
+        return {**outputs, "labels": label_sets(probabilities)} if predictor.multi_label else outputs
+
+    def label_sets(probabilities: Tensor) -> Tensor:
+        chosen = tf.cast(predictor.model.choose(probabilities), tf.int32)
+        most = tf.maximum(tf.reduce_max(tf.reduce_sum(chosen, axis=1)), 1)
+        scores, places = tf.math.top_k(tf.where(chosen > 0, probabilities, -1.0), most)
+        return tf.where(scores < 0, "", tf.gather(labels, places))
+
+    def explain(texts: Tensor) -> dict[str, Tensor]:
+        found = score_words(predictor, texts, tf.constant(-1))
+        shape = tf.stack([tf.size(texts), tf.maximum(tf.reduce_max(found.counts), 1)])
+        words, scores = (
+            tf.RaggedTensor.from_row_lengths(values, found.counts, validate=False).to_tensor(shape=shape)
+            for values in (found.words, found.scores)
+        )
+        verdict = {"label": tf.gather(labels, found.labels), "confidence": found.probabilities}
+        return {**verdict, "baseline": found.baselines, "words": words, "scores": scores}
 
     def best(texts: Tensor) -> dict[str, Tensor]:
         scores, places = tf.math.top_k(predictor.traced(texts)[0], top_k)
@@ -62,5 +83,6 @@ def _signatures(predictor: GraphPredictor, labels: list[str], top_k: int) -> dic
     return {
         "serving_default": trace(serving_default, TEXT),
         "top_k": trace(best, TEXT),
+        "explain": trace(explain, TEXT),
         "classify": trace(classify, "inputs"),  # The Classify API fixes this name and those of the outputs.
     }

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,21 +17,28 @@ from keras_mvn.export.requests import as_example, probe_texts
 from keras_mvn.inference.predictor import GraphPredictor
 
 TOLERANCE = 1e-5
+# An explanation costs a prediction for each word, so only short texts get one.
+EXPLAINED_BYTES = 40
 STANDALONE = (sys.executable, "-P", str(Path(__file__).with_name("standalone.py")))
 
 Answers = dict[str, dict[str, np.ndarray]]  # By signature, then by output.
 
 
-def verify(export: Path, predictor: GraphPredictor, labels: list[str]) -> None:
+def verify(export: Path, predictor: GraphPredictor, labels: list[str], min_confidence: float) -> None:
     if ops := unservable_ops(export):
         raise _failure(f"the stock server cannot run {', '.join(ops)}. Replace the layers that use them")
     texts = probe_texts(predictor.model)
-    compare(run_elsewhere(export, texts), predictor.probabilities(texts), labels)
+    answers, expected = run_elsewhere(export, texts), predictor.probabilities(texts)
+    compare(answers, expected, labels, min_confidence)
+    _check_explanations(answers["explain"], expected[[len(text) <= EXPLAINED_BYTES for text in texts]])
+    if predictor.multi_label:
+        _check_label_sets(answers["serving_default"], predictor.model, labels)
 
 
 def run_elsewhere(export: Path, texts: list[bytes], command: Sequence[str] = STANDALONE) -> Answers:
     """Every signature's answers, from a fresh process. `command` takes the arguments of `standalone.py`."""
     inputs = {"serving_default": texts, "top_k": texts, "classify": [as_example(t).SerializeToString() for t in texts]}
+    inputs["explain"] = [text for text in texts if len(text) <= EXPLAINED_BYTES]
     with tempfile.TemporaryDirectory() as scratch:
         requests, answers = Path(scratch, "requests.json"), Path(scratch, "answers.json")
         requests.write_text(json.dumps(inputs, default=lambda value: value.decode("latin-1")))
@@ -45,9 +53,9 @@ def run_elsewhere(export: Path, texts: list[bytes], command: Sequence[str] = STA
         }
 
 
-def compare(answers: Answers, expected: np.ndarray, labels: list[str]) -> None:
+def compare(answers: Answers, expected: np.ndarray, labels: list[str], min_confidence: float = 0.0) -> None:
     """Holds every output to the `expected` probabilities. Labels that tie within the tolerance may swap."""
-    places = {label.encode().decode("latin-1"): place for place, label in enumerate(labels)}
+    places = {_as_sent(label): place for place, label in enumerate(labels)}
     default, top, classify = answers["serving_default"], answers["top_k"], answers["classify"]
     if classify["classes"].tolist() != [list(places)] * len(expected):
         raise _failure("its labels are not the model's")
@@ -56,10 +64,14 @@ def compare(answers: Answers, expected: np.ndarray, labels: list[str]) -> None:
         return np.take_along_axis(expected, np.vectorize(places.__getitem__)(names), axis=1)
 
     best = -np.sort(-expected, axis=1)[:, : top["scores"].shape[1]]
+    abstains = default["confidence"].astype(np.float32) < np.float32(min_confidence)
+    if ((default["label"] == "") != abstains).any() and "" not in places:
+        raise _failure("it does not abstain where the model does")
+    answered = np.where(abstains, top["labels"][:, 0], default["label"])
     outputs = {
         "`probabilities`": (default["probabilities"], expected),
         "`confidence`": (default["confidence"], best[:, 0]),
-        "`label`": (probabilities_of(default["label"][:, None]), best[:, :1]),
+        "`label`": (probabilities_of(answered[:, None]), best[:, :1]),
         "top_k's `scores`": (top["scores"], best),
         "top_k's `labels`": (probabilities_of(top["labels"]), best),
         "classify's `scores`": (classify["scores"], expected),
@@ -68,6 +80,25 @@ def compare(answers: Answers, expected: np.ndarray, labels: list[str]) -> None:
         error = np.abs(given.astype(float) - wanted).max() if given.shape == wanted.shape else np.inf
         if not error <= TOLERANCE:  # Also when it is NaN.
             raise _failure(f"{name} is off by {error:.2g} from the model's, and at most {TOLERANCE:g} is allowed")
+
+
+def _check_explanations(answers: dict[str, np.ndarray], expected: np.ndarray) -> None:
+    """A text's word scores and baseline must add up to the log-odds of the model's own answer."""
+    log_odds = answers["scores"].astype(float).sum(axis=1) + answers["baseline"].astype(float)
+    error = np.abs(1 / (1 + np.exp(-log_odds)) - expected.max(axis=1))[(answers["words"] != "").any(axis=1)]
+    if not error.max(initial=0) <= 100 * TOLERANCE:
+        raise _failure("its word scores do not add up to its answers")
+
+
+def _check_label_sets(answers: dict[str, np.ndarray], model: Any, labels: list[str]) -> None:
+    chosen = model.choose(answers["probabilities"].astype(np.float32)).numpy()
+    expected = [{_as_sent(labels[place]) for place in np.flatnonzero(row)} for row in chosen]
+    if [set(row) - {""} for row in answers["labels"]] != expected:
+        raise _failure("its sets of labels are not the model's")
+
+
+def _as_sent(label: str) -> str:
+    return label.encode().decode("latin-1")
 
 
 def _failure(reason: str) -> InputError:

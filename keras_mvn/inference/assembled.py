@@ -13,7 +13,7 @@ from keras_mvn.inference.parts import layers_of
 from keras_mvn.inference.predictor import GraphPredictor, Predictor
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.text_model import TextModel
-from keras_mvn.text import Tokenizer
+from keras_mvn.text import BaseTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -24,13 +24,13 @@ class AssembledPredictor(GraphPredictor):
     """Runs the model as it is, on texts of similar size."""
 
     def __init__(self, model: keras.Model, int8: bool = False) -> None:
-        tokenizers = layers_of(model, Tokenizer) if isinstance(model, keras.Model) else []
+        tokenizers = layers_of(model, BaseTokenizer) if isinstance(model, keras.Model) else []
         if not tokenizers:
             raise InputError(
                 f"`model` must be a Keras model that reads strings through a `keras_mvn.text.Tokenizer`, and this "
                 f"{type(model).__name__} is not. For a network over token ids, pass `TextModel(tokenizer, network)`."
             )
-        self._max_tokens = max(tokenizer.max_tokens for tokenizer in tokenizers)
+        self.max_tokens = max(tokenizer.max_tokens for tokenizer in tokenizers)
         num_classes = _count_classes(model)
         int8_layers = Int8Layers(model) if int8 else Int8Layers()
         if int8 and not int8_layers.calls:
@@ -38,7 +38,7 @@ class AssembledPredictor(GraphPredictor):
         super().__init__(model, num_classes, int8_layers)
 
     def graph(self, texts: Tensor) -> list[Tensor]:
-        return map_by_bytes(self._classify, texts, self._max_tokens, [tf.TensorSpec([None, self.num_classes])])
+        return map_by_bytes(self._classify, texts, self.max_tokens, [tf.TensorSpec([None, self.num_classes])])
 
     def _classify(self, texts: Tensor) -> list[Tensor]:
         return [tf.cast(self.model(texts, training=False), tf.float32)]

@@ -61,6 +61,10 @@ class FoldedViews:
 
 def fold(network: Network, int8: bool = False) -> FoldedViews | Network:
     """The quickest thing with the network's `logits`."""
-    if isinstance(network, ViewNetwork) and (folded := FoldedViews(network, int8)).is_exact:
+    if (
+        isinstance(network, ViewNetwork)
+        and network.transformer is None
+        and (folded := FoldedViews(network, int8)).is_exact
+    ):
         return folded
     return network

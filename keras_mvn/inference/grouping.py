@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from keras_mvn.layers.common import Tensor
-from keras_mvn.text import Tokenizer
+from keras_mvn.text import BaseTokenizer
 
 PARALLEL_GROUPS = 8
 BYTES_PER_GROUP = 50_000
@@ -18,7 +18,7 @@ TOKENS_PER_GROUP = 10_000
 TOKENS_PER_TEXT = 16
 
 
-def _map_groups(
+def map_groups(
     function: Callable[[Tensor, Tensor], Sequence[Tensor]],
     count: Tensor,
     size_from: Callable[[Tensor], Tensor],
@@ -38,7 +38,7 @@ def _map_groups(
     return [result.concat() for result in results]
 
 
-def tokenize_in_groups(tokenizer: Tokenizer, texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def tokenize_in_groups(tokenizer: BaseTokenizer, texts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """All texts' ids end to end, how many each text has, and whether it was cut."""
 
     def tokenize(start: Tensor, end: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -48,7 +48,7 @@ def tokenize_in_groups(tokenizer: Tokenizer, texts: Tensor) -> tuple[Tensor, Ten
     count, total_bytes = tf.size(texts), tf.reduce_sum(tf.cast(tf.strings.length(texts), tf.int64))
     size = count // tf.cast(total_bytes // BYTES_PER_GROUP + 1, tf.int32) + 1
     specs = [tf.TensorSpec([None], dtype) for dtype in (tf.int32, tf.int32, tf.bool)]
-    ids, lengths, cut = _map_groups(tokenize, count, lambda _: size, specs)
+    ids, lengths, cut = map_groups(tokenize, count, lambda _: size, specs)
     return ids, lengths, cut
 
 
@@ -92,4 +92,4 @@ def _map_longest_first(
         return TOKENS_PER_GROUP // (sorted_lengths[start] + TOKENS_PER_TEXT)
 
     places = tf.math.invert_permutation(order)
-    return [tf.gather(result, places) for result in _map_groups(function, tf.size(order), size_from, specs)]
+    return [tf.gather(result, places) for result in map_groups(function, tf.size(order), size_from, specs)]

@@ -11,6 +11,7 @@ from keras_mvn.layers.hierarchical_encoder import HierarchicalEncoder
 from keras_mvn.layers.multi_binary_heads import MultiBinaryHeads
 from keras_mvn.layers.multi_binary_losses import one_vs_rest_loss, output_as_loss
 from keras_mvn.layers.ngram_branch import NgramBranch
+from keras_mvn.layers.pretrained_encoder import PretrainedEncoder
 from keras_mvn.layers.sentence_splitter import SentenceSplitter
 from keras_mvn.layers.token_dropout import TokenDropout
 from keras_mvn.layers.token_embedding import TokenEmbedding
@@ -28,6 +29,7 @@ __all__ = [
     "HierarchicalEncoder",
     "MultiBinaryHeads",
     "NgramBranch",
+    "PretrainedEncoder",
     "SentenceSplitter",
     "TokenDropout",
     "TokenEmbedding",

@@ -41,6 +41,7 @@ class MultiBinaryHeads(keras.layers.Layer):
         adversarial: Whether there is a shared attention and a discriminator.
         reversal: λ, the `strength` of `GradientReversal`: a number or a schedule.
         reversal_reaches_encoders: Whether the reversed gradient goes on past the shared attention.
+        multi_label: For texts with any number of labels. There is no multi-class head, and `logits` are the log-odds.
 
     >>> heads = MultiBinaryHeads(num_classes=3)
     >>> tuple(heads(tf.ones((2, 5, 8))).shape)
@@ -58,6 +59,7 @@ class MultiBinaryHeads(keras.layers.Layer):
         adversarial: bool = True,
         reversal: Strength = 1.0,
         reversal_reaches_encoders: bool = True,
+        multi_label: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -68,6 +70,7 @@ class MultiBinaryHeads(keras.layers.Layer):
         self.class_dim = class_dim
         self.adversarial = adversarial
         self.reversal_reaches_encoders = reversal_reaches_encoders
+        self.multi_label = multi_label
         self.dropout = keras.layers.Dropout(dropout, dtype=self.dtype_policy, name="dropout")
         self.reversal = GradientReversal(reversal, dtype=self.dtype_policy, name="reversal")
 
@@ -97,7 +100,8 @@ class MultiBinaryHeads(keras.layers.Layer):
             layer.build((None, None, classes, dim))
             return layer
 
-        self.class_kernel, self.binary_kernel = head("class_kernel", 1), head("binary_kernel", 2)
+        self.class_kernel = None if self.multi_label else head("class_kernel", 1)
+        self.binary_kernel = head("binary_kernel", 2)
         self.class_attention = attention("class_attention", shared=False)
         # The adversary is built even though prediction never calls it, so that a loaded model can go on training.
         self.reversal.build((None, classes, dim))
@@ -127,14 +131,20 @@ class MultiBinaryHeads(keras.layers.Layer):
         encodings, mask = self._encodings(rows), step_mask(rows, mask)
         specific, _ = self.class_attention.attend(encodings, mask)
         features = self.dropout(specific, training=training)
-        logits = tf.transpose(tf.squeeze(tf.matmul(self.class_kernel, features), axis=1))
+        if self.multi_label:
+            logits = tf.cast(self._log_odds(features), features.dtype)
+        else:
+            logits = tf.transpose(tf.squeeze(tf.matmul(self.class_kernel, features), axis=1))
         if not auxiliary:
             return logits
-        # A two-way softmax is the sigmoid of the difference between its logits.
-        yes, no = tf.unstack(tf.matmul(self.binary_kernel, features), axis=1)
-        log_odds = tf.cast(tf.transpose(yes - no), "float32") + self.prior_log_odds
+        log_odds = tf.cast(logits, "float32") if self.multi_label else self._log_odds(features)
         outputs = {"logits": tf.cast(logits, "float32"), "binary_logits": log_odds}
         return {**outputs, **self._adversary(encodings, mask, specific, training)} if self.adversarial else outputs
+
+    def _log_odds(self, features: Tensor) -> Tensor:
+        # A two-way softmax is the sigmoid of the difference between its logits.
+        yes, no = tf.unstack(tf.matmul(self.binary_kernel, features), axis=1)
+        return tf.cast(tf.transpose(yes - no), "float32") + self.prior_log_odds
 
     def _adversary(self, encodings: Tensor, mask: Tensor, specific: Tensor, training: bool) -> dict[str, Tensor]:
         agnostic, _ = self.shared_attention.attend(encodings, mask)
@@ -182,4 +192,5 @@ class MultiBinaryHeads(keras.layers.Layer):
             "adversarial": self.adversarial,
             "reversal": self.reversal.get_config()["strength"],
             "reversal_reaches_encoders": self.reversal_reaches_encoders,
+            "multi_label": self.multi_label,
         }

@@ -28,3 +28,7 @@ class AdversarialMultiViewNetwork(MultiBinaryObjective, ViewNetwork):
 
     def classify(self, views: Tensor) -> Tensor:
         return self.heads(self.dropout(views))
+
+    def token_attention(self, ids: Tensor) -> dict[str, Tensor]:
+        views = ViewNetwork.token_attention(self, ids)["view"]
+        return {"view": views, **{kind: keras.ops.matmul(w, views) for kind, w in self.attention(ids).items()}}

@@ -77,6 +77,13 @@ class AdversarialMultiBinaryNetwork(MultiBinaryObjective, SentenceNetwork):
         encodings, mask = self.encode(ids)
         return self.heads(encodings, mask=mask)
 
+    def token_attention(self, ids: Tensor) -> dict[str, Tensor]:
+        """A sentence's weight is shared among its tokens."""
+        attention = self.attention(ids)
+        members = ops.one_hot(self.splitter(ids) - 1, ops.shape(attention["class_specific"])[2], axis=1)
+        shares = members / ops.maximum(ops.sum(members, axis=2, keepdims=True), 1)
+        return {kind: ops.matmul(weights, shares) for kind, weights in attention.items()}
+
 
 @register
 class MultiBinaryNetwork(AdversarialMultiBinaryNetwork):
@@ -88,4 +95,3 @@ class MultiBinaryNetwork(AdversarialMultiBinaryNetwork):
 
     architecture = "mb"
     adversarial = False
-    logged_terms = ("class_loss", "binary_loss")

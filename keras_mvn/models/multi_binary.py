@@ -18,24 +18,22 @@ class MultiBinaryObjective:
     """
 
     adversarial: ClassVar[bool] = True
-    logged_terms: tuple[str, ...] = (
-        "class_loss",
-        "binary_loss",
-        "adversarial_loss",
-        "orthogonality_loss",
-        "discriminator_accuracy",
-    )
+    has_binary_heads: ClassVar[bool] = True
 
     # Supplied by the network.
     settings: Settings
     num_classes: int
     heads: MultiBinaryHeads
-    softmax: keras.layers.Layer
+    multi_label: bool
+    to_probabilities: keras.layers.Layer
     class_loss: Callable[..., Tensor]
     encode: Callable[..., tuple[Tensor, Tensor]]  # From ids and `training` to the heads' rows and mask.
 
     def make_heads(self, **options: Any) -> MultiBinaryHeads:
         settings = self.settings
+        self.logged_terms: tuple[str, ...] = ("binary_loss",) if self.multi_label else ("class_loss", "binary_loss")
+        if self.adversarial:
+            self.logged_terms += ("adversarial_loss", "orthogonality_loss", "discriminator_accuracy")
         reversal = settings.reversal
         if settings.reversal_steps and self.adversarial:
             reversal = keras.optimizers.schedules.PolynomialDecay(0.0, settings.reversal_steps, settings.reversal)
@@ -44,6 +42,7 @@ class MultiBinaryObjective:
             adversarial=self.adversarial,
             reversal=reversal,
             reversal_reaches_encoders=settings.reversal_reaches_encoders,
+            multi_label=self.multi_label,
             name="logits",
             **options,
         )
@@ -59,11 +58,10 @@ class MultiBinaryObjective:
 
     def loss_terms(self, ids: Tensor, labels: Tensor, training: bool) -> tuple[Tensor, dict[str, Term]]:
         settings, outputs = self.settings, self.head_outputs(ids, training)
-        probabilities = self.softmax(outputs["logits"])
-        terms = {
-            "class_loss": Term(self.class_loss(labels, probabilities), settings.beta),
-            "binary_loss": Term(one_vs_rest_loss(labels, outputs["binary_logits"]), settings.alpha),
-        }
+        probabilities = self.to_probabilities(outputs["logits"])
+        terms = {"binary_loss": Term(one_vs_rest_loss(labels, outputs["binary_logits"]), settings.alpha)}
+        if not self.multi_label:
+            terms["class_loss"] = Term(self.class_loss(labels, probabilities), settings.beta)
         if self.adversarial:
             terms["adversarial_loss"] = Term(outputs["adversarial"], settings.gamma)
             terms["orthogonality_loss"] = Term(outputs["orthogonality"], settings.delta)

@@ -13,27 +13,46 @@ class ViewNetwork(Network):
 
     def make_layers(self) -> None:
         settings = self.settings
-        self.distinct_tokens = DistinctTokens(name="distinct_tokens")
         self.token_dropout = TokenDropout(settings.token_dropout, name="mask")
-        self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout or 0, name="embedding_dropout")
-        self.projection = keras.layers.Dense(settings.view_dim, activation="tanh", name="projection")
-        self.convolutions = ConvolutionRows(name="convolutions") if settings.convolutions else None
-        self.selector = ViewSelector(settings.views, settings.selector_dim, settings.word_order, name="selections")
-        self.chain = ViewChain(settings.links, name="views")
+        if self.transformer is None:
+            self.distinct_tokens = DistinctTokens(name="distinct_tokens")
+            self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout or 0, name="embedding_dropout")
+            self.projection = keras.layers.Dense(settings.view_dim, activation="tanh", name="projection")
+        self.has_views = self.transformer is None or settings.pooling != "mean"
+        if self.has_views:
+            word_order = settings.word_order and self.transformer is None  # An encoder's rows hold it already.
+            self.convolutions = ConvolutionRows(name="convolutions") if settings.convolutions else None
+            self.selector = ViewSelector(settings.views, settings.selector_dim, word_order, name="selections")
+            self.chain = ViewChain(settings.links, name="views")
 
     def token_rows(self, ids: Tensor, training: bool = False) -> Tensor:
         return self.projection(self.embedding_dropout(self.embedding(ids), training=training))
 
-    def views(self, ids: Tensor, training: bool = False) -> Tensor:
-        """The `(batch, views, view_dim)` views of `(batch, steps)` ids."""
-        tokens, positions = self.distinct_tokens(ids)
-        table, mask = self.token_rows(tokens, training), self.token_dropout(ids, training=training)
-        return self.chain(self.select(table, positions, mask))
+    def feature_rows(self, ids: Tensor, training: bool = False) -> dict[str, Tensor]:
+        """What the views select from, as the arguments of `ViewSelector`."""
+        mask = self.token_dropout(ids, training=training)
+        if self.transformer is None:
+            tokens, positions = self.distinct_tokens(ids)
+            features = {"rows": self.token_rows(tokens, training), "positions": positions, "mask": mask}
+        else:
+            features = {"rows": self.transformer(ids, training=training), "mask": mask}
+        if self.has_views and self.convolutions is not None:
+            features["extra_rows"] = self.convolutions(features["rows"], features.get("positions"), mask=mask)
+        return features
 
-    def select(self, table: Tensor, positions: Tensor, mask: Tensor) -> Tensor:
-        if self.convolutions is None:
-            return self.selector(table, positions, mask=mask)
-        return self.selector(table, positions, self.convolutions(table, positions, mask=mask), mask=mask)
+    def views(self, ids: Tensor, training: bool = False) -> Tensor:
+        """The `(batch, views, dim)` views of `(batch, steps)` ids."""
+        features = self.feature_rows(ids, training)
+        rows = features.pop("rows")
+        if self.has_views:
+            return self.chain(self.selector(rows, **features))
+        weights = ops.cast(ops.expand_dims(features["mask"], 1), rows.dtype)
+        return ops.matmul(ops.divide(weights, ops.maximum(ops.sum(weights, axis=2, keepdims=True), 1)), rows)
+
+    def token_attention(self, ids: Tensor) -> dict[str, Tensor]:
+        if not self.has_views:
+            return {}
+        return {"view": self.selector.attention(**self.feature_rows(ids))[:, :, : ops.shape(ids)[1]]}
 
     def classify(self, views: Tensor) -> Tensor:
         """Views to logits."""
@@ -56,10 +75,11 @@ class MultiViewNetwork(ViewNetwork):
 
     def make_layers(self) -> None:
         super().make_layers()
-        self.hidden = keras.layers.Dense(self.settings.hidden_dim, activation="tanh", name="hidden")
+        if self.has_views:
+            self.hidden = keras.layers.Dense(self.settings.hidden_dim, activation="tanh", name="hidden")
         self.dropout = keras.layers.Dropout(self.settings.dropout, name="dropout")
         self.scores = keras.layers.Dense(self.num_classes, name="logits")
 
     def classify(self, views: Tensor) -> Tensor:
-        joined = ops.reshape(views, (-1, self.settings.views * self.settings.view_dim))
-        return self.scores(self.dropout(self.hidden(joined)))
+        joined = ops.reshape(views, (-1, views.shape[1] * views.shape[2]))
+        return self.scores(self.dropout(self.hidden(joined) if self.has_views else joined))

@@ -6,7 +6,8 @@ import keras
 import tensorflow as tf
 
 from keras_mvn.config import Architecture, make_settings
-from keras_mvn.layers import TokenEmbedding
+from keras_mvn.errors import InputError
+from keras_mvn.layers import PretrainedEncoder, TokenEmbedding
 from keras_mvn.layers.common import Tensor, require_positive
 from keras_mvn.models.loss_scaling import SharedLossScaleOptimizer
 
@@ -26,23 +27,47 @@ class Network(keras.Model):
     """A functional model from `(batch, steps)` token ids, padded with 0, to `(batch, num_classes)` probabilities.
 
     Takes any of `keras_mvn.config.Settings` as keyword arguments. Unless `compile` is given a loss, it minimises
-    cross-entropy against integer labels.
+    cross-entropy against integer labels, or against rows of class probabilities.
+
+    Args:
+        multi_label: Give each class a probability of its own, and train on rows of 0 and 1. Needs binary heads.
+        transformer: Supplies the views' feature rows in place of token vectors. See `load_encoder`.
     """
 
     architecture: ClassVar[Architecture]
     reads_sentences: ClassVar[bool] = False
+    has_binary_heads: ClassVar[bool] = False
     logged_terms: tuple[str, ...] = ()
 
-    def __init__(self, vocabulary_size: int, num_classes: int, name: str | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        vocabulary_size: int,
+        num_classes: int,
+        name: str | None = None,
+        multi_label: bool = False,
+        transformer: PretrainedEncoder | None = None,
+        **settings: Any,
+    ) -> None:
         require_positive(num_classes=num_classes)
         self.vocabulary_size = vocabulary_size
         self.num_classes = num_classes
-        self.settings = make_settings({**settings, "model": self.architecture})
-        self.embedding = TokenEmbedding(vocabulary_size, self.settings.embedding_dim, name="embedding")
-        self.softmax = keras.layers.Activation("softmax", dtype="float32", name="probabilities")
+        self.multi_label = multi_label
+        if multi_label and not self.has_binary_heads:
+            raise InputError(f"{self.architecture} gives a text one label. For several, use amvn, amb or mb.")
+        if settings.get("encoder") and transformer is None:
+            raise InputError("A network does not load `encoder` itself. Pass the `transformer` from `load_encoder`.")
+        encoder = None if transformer is None else settings.get("encoder") or transformer.name
+        self.settings = make_settings({**settings, "model": self.architecture, "encoder": encoder})
+        self.transformer = transformer
+        if transformer is None:
+            self.embedding = TokenEmbedding(vocabulary_size, self.settings.embedding_dim, name="embedding")
+        elif self.settings.encoder_rate == 0:
+            transformer.trainable = False
+        link = "sigmoid" if multi_label else "softmax"
+        self.to_probabilities = keras.layers.Activation(link, dtype="float32", name="probabilities")
         self.make_layers()
         ids = keras.Input((None,), dtype="int32", name="ids")
-        super().__init__(inputs=ids, outputs=self.softmax(self.logits(ids)), name=name or self.architecture)
+        super().__init__(inputs=ids, outputs=self.to_probabilities(self.logits(ids)), name=name or self.architecture)
         self.trackers = {term: keras.metrics.Mean(name=term) for term in self.logged_terms}
 
     def make_layers(self) -> None:
@@ -57,6 +82,10 @@ class Network(keras.Model):
         """For each text, whether the network leaves some of its tokens unread."""
         return tf.zeros(tf.shape(ids)[:1], tf.bool)
 
+    def token_attention(self, ids: Tensor) -> dict[str, Tensor]:
+        """For each kind of attention, how it falls on the tokens: `(batch, views or classes, steps)`."""
+        return {}
+
     def loss_terms(self, ids: Tensor, labels: Tensor, training: bool) -> tuple[Tensor, dict[str, Term]]:
         """The probabilities, and the terms whose weighted sum is each example's loss."""
         probabilities = self(ids, training=training)
@@ -64,7 +93,10 @@ class Network(keras.Model):
 
     def class_loss(self, labels: Tensor, probabilities: Tensor) -> Tensor:
         """The compiled loss for each example."""
-        loss = keras.losses.get(self.loss or "sparse_categorical_crossentropy")
+        soft = len(labels.shape) == 2 and labels.shape[1] == self.num_classes > 1
+        loss = keras.losses.get(
+            self.loss or ("categorical_crossentropy" if soft else "sparse_categorical_crossentropy")
+        )
         return loss.call(labels, probabilities) if isinstance(loss, keras.Loss) else loss(labels, probabilities)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
@@ -131,8 +163,9 @@ class Network(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         sizes = {"vocabulary_size": self.vocabulary_size, "num_classes": self.num_classes}
-        return {**sizes, "name": self.name, **self.settings.of_model()}
+        parts = {"multi_label": self.multi_label, "transformer": keras.saving.serialize_keras_object(self.transformer)}
+        return {**sizes, **parts, "name": self.name, **self.settings.of_model()}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Network":
-        return cls(**config)
+        return cls(**{**config, "transformer": keras.saving.deserialize_keras_object(config["transformer"])})

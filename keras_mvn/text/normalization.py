@@ -18,9 +18,10 @@ MAX_BYTES_PER_TOKEN = 16
 
 _EMAIL_ADDRESS = r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+"
 _LONG_NUMBER = r"\d(?:[ .-]{0,3}\d){6,}"
-_PRIVATE_DATA = f"{_EMAIL_ADDRESS}|{_LONG_NUMBER}"
+PRIVATE_DATA = f"{_EMAIL_ADDRESS}|{_LONG_NUMBER}"
 # Emoji, and scripts written without spaces. The word-piece op itself separates punctuation and Han characters.
-_STANDS_ALONE = r"[\p{So}\x{1F3FB}-\x{1F3FF}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+UNSPACED_SCRIPTS = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_STANDS_ALONE = rf"[\p{{So}}\x{{1F3FB}}-\x{{1F3FF}}{UNSPACED_SCRIPTS}]"
 _CLOSERS = r"""["'”’)\]」』]*"""
 # A full stop needs a space after it, unlike the other marks: 3.50 is no boundary, and Chinese has no spaces.
 _SENTENCE_MARK = rf"\.{_CLOSERS}\s|[!?。।؟]+{_CLOSERS}"
@@ -33,6 +34,11 @@ def as_strings(texts: Sequence[str]) -> tf.Tensor:
         return tf.constant([text.encode(errors="replace") for text in texts], tf.string)
 
 
+def well_formed(texts: tf.Tensor) -> tf.Tensor:
+    """For the ops that fail on broken UTF-8, or stop at a NUL."""
+    return tf.strings.regex_replace(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), r"\x00", " ")
+
+
 def fold(texts: tf.Tensor) -> tf.Tensor:
     """Folds case and compatibility forms. Accents stay: Vietnamese, Hindi and Thai depend on them."""
     return tf.strings.regex_replace(tf_text.case_fold_utf8(texts), _STANDS_ALONE, r" \0 ")
@@ -41,7 +47,7 @@ def fold(texts: tf.Tensor) -> tf.Tensor:
 def normalize(texts: tf.Tensor, max_tokens: int) -> tf.Tensor:
     """Folds the start of each text, and hides e-mail addresses and long numbers from the vocabulary."""
     starts = tf.strings.substr(texts, 0, max_tokens * MAX_BYTES_PER_TOKEN)
-    return tf.strings.regex_replace(fold(starts), _PRIVATE_DATA, f" {PLACEHOLDER} ")
+    return tf.strings.regex_replace(fold(starts), PRIVATE_DATA, f" {PLACEHOLDER} ")
 
 
 def split_sentences(normalized: tf.Tensor) -> tf.RaggedTensor:
@@ -50,10 +56,10 @@ def split_sentences(normalized: tf.Tensor) -> tf.RaggedTensor:
     return tf_text.regex_split(tf.strings.regex_replace(without_nul, _SENTENCE_MARK, "\\0\n\n"), r"\n\s*\n\s*")
 
 
-def word_piece_op(vocabulary: list[str]) -> tf_text.FastWordpieceTokenizer:
+def word_piece_op(vocabulary: list[str], max_word_bytes: int = MAX_WORD_BYTES) -> tf_text.FastWordpieceTokenizer:
     with tf.init_scope():
         return tf_text.FastWordpieceTokenizer(
-            vocabulary, CONTINUATION, MAX_WORD_BYTES, token_out_type=tf.int32, unknown_token=UNKNOWN
+            vocabulary, CONTINUATION, max_word_bytes, token_out_type=tf.int32, unknown_token=UNKNOWN
         )
 
 

@@ -10,6 +10,8 @@ import tensorflow as tf
 from keras_mvn.text.normalization import as_strings, normalize, split_words
 
 MAX_COUNTED_WORDS = 1_000_000
+# In tokens. No setting changes it, so any two models give a text the same fingerprint.
+LONGEST_TEXT = 4096
 CHARACTERS_PER_BATCH = 2_000_000
 
 
@@ -32,20 +34,28 @@ def string_batches(chunks: Iterable[Sequence[str]]) -> Iterator[tf.Tensor]:
             yield as_strings(texts[start:end])
 
 
-def word_batches(chunks: Iterable[Sequence[str]], max_tokens: int) -> Iterator[tf.RaggedTensor]:
-    return (split_words(normalize(texts, max_tokens)) for texts in string_batches(chunks))
+def word_batches(chunks: Iterable[Sequence[str]]) -> Iterator[tf.RaggedTensor]:
+    return (split_words(normalize(texts, LONGEST_TEXT)) for texts in string_batches(chunks))
 
 
-def survey_texts(chunks: Iterable[Sequence[str]], max_tokens: int, seed: int = 0) -> Survey:
+def fingerprint_texts(chunks: Iterable[Sequence[str]]) -> np.ndarray:
+    return np.concatenate([_fingerprints(words) for words in word_batches(chunks)])
+
+
+def _fingerprints(words: tf.RaggedTensor) -> np.ndarray:
+    joined = tf.strings.reduce_join(words, axis=1, separator=" ")
+    return tf.strings.to_hash_bucket_strong(joined, 2**63 - 1, key=[0, 0]).numpy()
+
+
+def survey_texts(chunks: Iterable[Sequence[str]]) -> Survey:
     texts_with: Counter[str] = Counter()
     occurrences: Counter[str] = Counter()
     seen: set[int] = set()
     fingerprints, word_counts = [], []
-    for words in word_batches(chunks, max_tokens):
-        joined = tf.strings.reduce_join(words, axis=1, separator=" ")
-        fingerprints.append(tf.strings.to_hash_bucket_strong(joined, 2**63 - 1, key=[seed, 0]).numpy())
+    for words in word_batches(chunks):
+        fingerprints.append(_fingerprints(words))
         word_counts.append(words.row_lengths().numpy().astype(np.int32))
-        is_new = np.zeros(len(joined), bool)
+        is_new = np.zeros(len(fingerprints[-1]), bool)
         for row, fingerprint in enumerate(fingerprints[-1].tolist()):
             is_new[row] = fingerprint not in seen
             seen.add(fingerprint)

@@ -1,8 +1,6 @@
 """Reading pretrained token vectors from the model hub, a folder or a vector file, or training them with word2vec."""
 
 import gzip
-import json
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -11,46 +9,22 @@ from pathlib import Path
 import numpy as np
 import safetensors
 
-from keras_mvn.config import DEFAULT_VECTORS
 from keras_mvn.errors import InputError, import_extra
+from keras_mvn.text import hub
+from keras_mvn.text.hub import TOKENIZER, WEIGHTS
 from keras_mvn.text.normalization import CONTINUATION
-
-logger = logging.getLogger(__name__)
 
 Entries = Iterable[tuple[str, Callable[[], np.ndarray]]]  # Vectors are parsed only for the tokens that are kept.
 
-PINNED_REVISIONS = {DEFAULT_VECTORS: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"}
-WEIGHTS, TOKENIZER, VOCABULARY = "model.safetensors", "tokenizer.json", "vocab.txt"
+VOCABULARY = "vocab.txt"
 TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight", "embedding.weight")
-FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz")
 FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 WAY_OUT = "Pass `--vectors none` (in Python, `vectors='none'`) to train without pretrained vectors."
 
 
 def locate(source: str) -> Path:
     """The local file or folder for `source`, downloaded if need be."""
-    path = Path(source).expanduser()
-    if path.exists():
-        return path
-    if path.suffix in FILE_SUFFIXES or source.startswith(("/", ".", "~")):
-        raise InputError(f"The vectors {source} do not exist. Check the path. {WAY_OUT}")
-    import huggingface_hub
-
-    def fetch(name: str) -> Path:
-        revision = PINNED_REVISIONS.get(source)
-        cached = huggingface_hub.try_to_load_from_cache(source, name, revision=revision)
-        if not isinstance(cached, str):
-            logger.info("Downloading %s of %s, once.", name, source)
-            cached = huggingface_hub.hf_hub_download(source, name, revision=revision)
-        return Path(cached)
-
-    try:
-        fetch(TOKENIZER)
-        return fetch(WEIGHTS).parent
-    except Exception as error:  # The hub's client lets its HTTP library's errors through.
-        raise InputError(
-            f"Cannot get the vectors {source} from the model hub ({type(error).__name__}). {WAY_OUT}"
-        ) from error
+    return hub.locate(source, (TOKENIZER, WEIGHTS), "vectors", WAY_OUT)
 
 
 def read_entries(path: Path) -> Entries:
@@ -71,13 +45,9 @@ def _transformer_entries(folder: Path) -> Entries:
         table = weights.get_tensor(names[0])
     if not (folder / TOKENIZER).exists():
         return _entries((folder / VOCABULARY).read_text("utf-8").split("\n"), table)
-    model = json.loads((folder / TOKENIZER).read_text("utf-8"))["model"]
-    vocabulary = model["vocab"]
-    tokens = (
-        sorted(vocabulary, key=vocabulary.__getitem__) if isinstance(vocabulary, dict) else [t for t, _ in vocabulary]
-    )
+    content, tokens = hub.read_tokenizer(folder)
     return _entries(
-        tokens if model.get("continuing_subword_prefix") == CONTINUATION else _as_word_pieces(tokens), table
+        tokens if content["model"].get("continuing_subword_prefix") == CONTINUATION else _as_word_pieces(tokens), table
     )
 
 

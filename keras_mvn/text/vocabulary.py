@@ -12,7 +12,6 @@ MIN_COUNT_IF_WELL_SPELLED = 20
 WELL_SPELLED = 1.5  # Characters for each piece.
 MAX_WORD_LENGTH = 32
 MAX_TOKENS = 52_000
-LONGEST_TEXT = 4096
 
 
 def common_words(survey: Survey, min_count: int = 1) -> list[str]:
@@ -52,4 +51,4 @@ def learn_vocabulary(texts: Sequence[str], pieces: bool = True, min_count: int =
     >>> learn_vocabulary(["late parcel", "Late refund"], pieces=False)
     ['late']
     """
-    return choose_vocabulary(survey_texts([list(texts)], LONGEST_TEXT), pieces=pieces, min_count=min_count)
+    return choose_vocabulary(survey_texts([list(texts)]), pieces=pieces, min_count=min_count)

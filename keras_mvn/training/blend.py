@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 # A handful of validation rows can move the weights only a little from their usual values.
 PRIOR_STRENGTH = 3.0
@@ -16,37 +16,54 @@ HALF_TRUSTED_ROWS = 1000
 
 @dataclass(frozen=True)
 class Blend:
-    """The weights of the network and any n-gram branch's two classifiers, with their validation scores if any."""
+    """The weights of the network and any n-gram branch's two classifiers, and what validation rows say of their sum.
+
+    `offset` and `thresholds` are for several labels a text, and `precision_curve` for one.
+    """
 
     weights: Sequence[float]
+    offset: float = 0.0
     loss: float | None = None
     accuracy: float | None = None
+    thresholds: float | Sequence[float] = 0.5
+    precision_curve: Sequence[tuple[float, int, int]] = ()
 
 
-def usual_blend(training_rows: int, num_classes: int, ngrams: bool) -> Blend:
+def usual_blend(training_rows: int, num_classes: int, ngrams: bool, encoder: bool) -> Blend:
     """Where fitted weights tend to lie. With few rows the network overfits, and the linear branch does better."""
     if not ngrams:
         return Blend((1.0,))
+    if encoder:
+        return Blend((0.7, 0.3 * math.log(num_classes), 0.1))
     trust = training_rows / (training_rows + HALF_TRUSTED_ROWS)
     return Blend((0.55 * trust, (1.5 - 0.9 * trust) * math.log(num_classes), 0.4))
 
 
-def fit_blend(branches: list[np.ndarray], labels: np.ndarray, row_weights: np.ndarray, prior: Blend) -> Blend:
-    """Minimises cross-entropy over the logarithms of the weights, so that they stay positive."""
-    scores, usual = np.stack(branches), np.log(prior.weights)
-    shares = row_weights.astype(np.float64) / row_weights.sum()
-    right = np.arange(len(labels)), labels
-    right_scores = scores[:, *right] @ shares
+def cross_entropy(logits: np.ndarray, targets: np.ndarray, multi_label: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's loss, and the probabilities. Less `targets`, those are the loss's gradient."""
+    if multi_label:
+        return (np.logaddexp(0, logits) - targets * logits).sum(axis=1), expit(logits)
+    logs = log_softmax(logits, axis=1)
+    return -(targets * logs).sum(axis=1), np.exp(logs)
 
-    def log_probabilities(weights: np.ndarray) -> np.ndarray:
-        return log_softmax(np.einsum("b,brc->rc", weights, scores), axis=1)
 
-    def objective(log_weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs, distance = log_probabilities(np.exp(log_weights)), log_weights - usual
-        slope = np.einsum("rc,brc->b", np.exp(logs) * shares[:, None], scores) - right_scores
-        pull = PRIOR_STRENGTH / len(labels)
-        return -logs[right] @ shares + pull * distance @ distance, slope * np.exp(log_weights) + 2 * pull * distance
+def fit_blend(
+    branches: list[np.ndarray], targets: np.ndarray, row_weights: np.ndarray, prior: Blend, multi_label: bool = False
+) -> Blend:
+    """Minimises cross-entropy over the logarithms of the weights, so that they stay positive, and the offset."""
+    scores, usual = np.stack(branches), np.append(np.log(prior.weights), prior.offset)
+    shares, pull = row_weights.astype(np.float64) / row_weights.sum(), PRIOR_STRENGTH / len(targets)
 
-    weights = np.exp(minimize(objective, usual, jac=True, method="L-BFGS-B", tol=1e-6).x)
-    logs = log_probabilities(weights)
-    return Blend(tuple(weights.tolist()), float(-logs[right] @ shares), float((logs.argmax(1) == labels) @ shares))
+    def measure(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return cross_entropy(np.einsum("b,brc->rc", np.exp(point[:-1]), scores) + point[-1], targets, multi_label)
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        (losses, probabilities), distance = measure(point), point - usual
+        errors = (probabilities - targets) * shares[:, None]
+        slope = np.append(np.einsum("rc,brc->b", errors, scores) * np.exp(point[:-1]), errors.sum() * multi_label)
+        return losses @ shares + pull * distance @ distance, slope + 2 * pull * distance
+
+    best = minimize(objective, usual, jac=True, method="L-BFGS-B", tol=1e-6).x
+    losses, probabilities = measure(best)
+    right = targets[np.arange(len(targets)), probabilities.argmax(axis=1)]
+    return Blend(tuple(np.exp(best[:-1]).tolist()), float(best[-1]), float(losses @ shares), float(right @ shares))

@@ -18,8 +18,7 @@ LONGEST_LABEL = 24
 
 
 def check_log_folder(folder: Path) -> None:
-    for module in ("tensorboard", "matplotlib"):
-        import_extra(module, "tensorboard", "Logging to a folder")
+    import_extra("tensorboard", "tensorboard", "Logging to a folder")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

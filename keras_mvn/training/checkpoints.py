@@ -14,8 +14,8 @@ from keras_mvn.config import Settings
 from keras_mvn.data.atomic import atomic_path, check_writable
 from keras_mvn.errors import InputError
 from keras_mvn.training.devices import Devices
-from keras_mvn.training.preparation import TrainingData
 from keras_mvn.training.state import RunState
+from keras_mvn.training.training_data import TrainingData
 
 logger = logging.getLogger(__name__)
 

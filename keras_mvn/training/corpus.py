@@ -1,14 +1,13 @@
 """Examples tokenised once, kept on disk, and read back as batches in any order."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from keras_mvn.data import Examples
 from keras_mvn.data.atomic import full_disk_reported
-from keras_mvn.text import Tokenizer
+from keras_mvn.text import BaseTokenizer
 from keras_mvn.text.survey import string_batches
 
 # Texts are sorted by length within this many batches. A larger pool would pad less, but mix the texts less too.
@@ -19,22 +18,27 @@ TOKENS_PER_SCORING_BATCH = 8192
 class Corpus:
     """Holds a few numbers for each row in memory. The ids are in a file that disappears with the process."""
 
-    def __init__(self, tokenizer: Tokenizer, *sources: Examples) -> None:
-        lengths, cut = [], []
-        self.uses_token = np.zeros(tokenizer.vocabulary_size, bool)
+    def __init__(
+        self, tokenizer: BaseTokenizer, chunks: Iterable[Sequence[str]], first: "Corpus | None" = None
+    ) -> None:
+        """The rows of `first`, if given, come before those of `chunks`."""
+        lengths, cut = ([first.lengths], [first.cut]) if first else ([], [])
+        self.token_counts: np.ndarray = first.token_counts.copy() if first else np.zeros(tokenizer.vocabulary_size, int)
         with full_disk_reported(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
-            for texts in string_batches(chunk.texts for source in sources for chunk in source.chunks()):
+            if first:
+                file.write(first.ids[:-1].data)
+            for texts in string_batches(chunks):
                 ids, was_cut = tokenizer.tokenize(texts)
                 values = ids.values.numpy()
-                self.uses_token[values] = True
+                self.token_counts += np.bincount(values, minlength=tokenizer.vocabulary_size)
                 file.write(values.tobytes())
                 lengths.append(ids.row_lengths().numpy())
                 cut.append(was_cut.numpy())
             file.write(bytes(4))  # Padding is read from here.
             file.flush()
-            self.ids = np.asarray(np.memmap(file, np.int32, "r"))
-        self.lengths = np.concatenate(lengths)
-        self.cut = np.concatenate(cut)
+            self.ids: np.ndarray = np.asarray(np.memmap(file, np.int32, "r"))
+        self.lengths: np.ndarray = np.concatenate(lengths)
+        self.cut: np.ndarray = np.concatenate(cut)
         self._starts = np.cumsum(self.lengths) - self.lengths
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
@@ -43,6 +47,13 @@ class Corpus:
         # Rounded up a little, so that there are few shapes to compile kernels for.
         steps = np.arange(longest + -longest % 2 ** max(longest.bit_length() - 4, 0))
         return self.ids[np.where(steps < lengths, self._starts[rows, None] + steps, -1)]
+
+    def tokens_outside(self, rows: np.ndarray) -> np.ndarray:
+        """For each token, whether any row but these has it."""
+        counts = self.token_counts.copy()
+        for _, ids in self.scoring_batches(rows):
+            np.subtract.at(counts, ids, 1)
+        return counts > 0
 
     def shuffled_batches(self, rows: np.ndarray, size: int, random: np.random.Generator) -> list[np.ndarray]:
         """All `rows` in random batches of similar length, wherever they were in the file."""

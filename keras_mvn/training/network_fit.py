@@ -12,8 +12,10 @@ import tensorflow as tf
 from keras_mvn.config import Settings
 from keras_mvn.models import NETWORKS, Network
 from keras_mvn.text.normalization import RESERVED_TOKENS
-from keras_mvn.training.optimizers import OPTIMIZERS
-from keras_mvn.training.preparation import TrainingData
+from keras_mvn.training.continuation import copy_weights
+from keras_mvn.training.defaults import usual_learning_rate
+from keras_mvn.training.optimizers import make_optimizer
+from keras_mvn.training.training_data import TrainingData
 
 BATCHES_AHEAD = 32
 IDS = tf.TensorSpec([None, None], tf.int32)
@@ -24,34 +26,61 @@ class NetworkFitter:
 
     def __init__(self, data: TrainingData, settings: Settings, strategy: tf.distribute.Strategy) -> None:
         self._data, self._settings, self._strategy = data, settings, strategy
-        used = data.corpus.uses_token | (np.arange(len(data.vectors)) < len(RESERVED_TOKENS))
+        used = (
+            data.corpus.token_counts > 0
+            if data.reader.transformer is None
+            else np.ones_like(data.corpus.token_counts, bool)
+        )
+        used[: len(RESERVED_TOKENS)] = True
         self._used_tokens, self._compact_id = np.flatnonzero(used), (np.cumsum(used) - 1).astype(np.int32)
+        vectors = None if data.reader.vectors is None else data.reader.vectors[used]
         policy = "float32" if settings.mixed_precision == "off" else f"mixed_{settings.mixed_precision}"
         with strategy.scope():
-            self.network = self._build(data.vectors[used], policy)
-            optimizer = OPTIMIZERS[settings.optimizer](settings.learning_rate, embedding_rate=settings.embedding_rate)
-            # With float16, Keras wraps the optimiser in one that scales the loss.
-            self.network.compile(optimizer, weighted_metrics=["accuracy"], jit_compile=False)
-            self.network.optimizer.build(self.network.trainable_weights)
+            self.network = self._build(vectors, policy)
+            self._compile()
         self._variables = [*self.network.variables, *self.network.optimizer.variables]
         self.initial_variables = self.variables()
         self.step_loop = tf.function(self._step_loop, autograph=False)
         # A plain copy scores other weights without disturbing the replicas.
-        self._scorer = self._build(data.vectors[used])
+        self._scorer = self._build(vectors)
         self._logits = tf.function(self._scorer.logits, input_signature=[IDS], autograph=False)
 
-    def _build(self, vectors: np.ndarray, policy: str = "float32") -> Network:
+    def _build(self, vectors: np.ndarray | None, policy: str = "float32") -> Network:
+        data, settings = self._data, self._settings.of_model()
+        if data.start and data.start.model.network.has_binary_heads:
+            settings["class_dim"] = data.start.model.network.heads.dim  # Else it would narrow with more classes.
         # Keras takes its layers' seeds and precision from global state, which belongs to the caller.
         callers_state, callers_policy = random.getstate(), keras.config.dtype_policy()
         random.seed(self._settings.seed)
         keras.config.set_dtype_policy(policy)
         try:
-            network = NETWORKS[self._settings.model](len(vectors), self._data.num_classes, **self._settings.of_model())
+            network = NETWORKS[self._settings.model](
+                data.tokenizer.vocabulary_size if vectors is None else len(vectors),
+                data.num_classes,
+                multi_label=data.multi_label,
+                transformer=data.reader.transformer.copy() if data.reader.transformer else None,
+                **settings,
+            )
         finally:
             random.setstate(callers_state)
             keras.config.set_dtype_policy(callers_policy)
-        network.embedding.table.assign(vectors)
+        if vectors is not None:
+            network.embedding.table.assign(vectors)
+        if data.start:
+            copy_weights(data.start, network, data.classes)
         return network
+
+    def _compile(self) -> None:
+        network, settings = self.network, self._settings
+        steps = self.steps_per_epoch(self._data.training_rows) * (settings.epochs or 1)
+        optimizer = make_optimizer(settings, steps if network.transformer else None)
+        # With float16, Keras wraps the optimiser in one that scales the loss.
+        network.compile(optimizer, weighted_metrics=None if network.multi_label else ["accuracy"], jit_compile=False)
+        network.optimizer.build(network.trainable_weights)
+        if network.transformer and settings.encoder_rate:
+            optimizer.scale_rate(
+                network.transformer.trainable_weights, settings.encoder_rate / usual_learning_rate(settings)
+            )
 
     def steps_per_epoch(self, rows: np.ndarray) -> int:
         return -(-len(rows) // (self._settings.batch_size or 1))
@@ -64,11 +93,13 @@ class NetworkFitter:
             generators = (np.random.default_rng([settings.seed, number]) for number in itertools.count(epoch))
             epochs = (data.corpus.shuffled_batches(rows, settings.batch_size or 1, each) for each in generators)
             for batch in itertools.islice(itertools.chain.from_iterable(epochs), step, None):
-                yield compact_id[data.corpus.padded(batch)], data.labels[batch], data.weights[batch]
+                targets = data.labels[batch] if data.has_plain_labels else data.targets[batch].toarray()
+                yield compact_id[data.corpus.padded(batch)], targets, data.weights[batch]
 
         compact_id, options = self._compact_id, tf.data.Options()
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
-        signature = IDS, tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.float32)
+        labels = tf.TensorSpec([None], tf.int32) if data.has_plain_labels else tf.TensorSpec([None, data.num_classes])
+        signature = IDS, labels, tf.TensorSpec([None], tf.float32)
         dataset = _endless_dataset(generate(), signature).prefetch(BATCHES_AHEAD)
         return iter(self._strategy.experimental_distribute_dataset(dataset.with_options(options)))
 
@@ -107,7 +138,9 @@ class NetworkFitter:
     def finished(self, weights: list[np.ndarray]) -> Network:
         """A float32 network for the whole vocabulary, with no optimiser."""
         _assign(self._scorer.trainable_weights, weights)
-        vectors = self._data.vectors.copy()
+        if self._data.reader.vectors is None:
+            return self._scorer
+        vectors = self._data.reader.vectors.copy()
         vectors[self._used_tokens] = self._scorer.embedding.table.numpy()
         # Rounded to float16, the table is saved in half the space.
         network = self._build(vectors.astype(np.float16).astype(np.float32))

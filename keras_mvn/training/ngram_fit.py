@@ -1,5 +1,6 @@
 """Fits the n-gram branch: a support-vector machine and naive Bayes, on n-grams scaled by rarity and class evidence."""
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from keras_mvn.layers.ngram_branch import NgramBranch, pair_keys
 from keras_mvn.text.vocabulary import MIN_TEXTS
-from keras_mvn.training.preparation import TrainingData
+from keras_mvn.training.training_data import TrainingData
 
 # More text than this is fitted a share at a time and the fits are averaged, so memory stays flat.
 TOKENS_PER_SHARE = 8_000_000
@@ -44,15 +45,16 @@ class _Features:
 class NgramFit:
     """Both classifiers are linear in the same n-grams, so any mixture of them is one table."""
 
-    features: _Features
+    keys: np.ndarray
+    scales: np.ndarray
     once: bool
     machine: np.ndarray
     bias: np.ndarray
     bayes: np.ndarray
 
     def branch(self, machine: float, bayes: float) -> NgramBranch:
-        table = np.column_stack([machine * self.machine + bayes * self.bayes, self.features.scales**2])
-        branch = NgramBranch(self.features.keys, len(self.bias), self.once, name="ngrams")
+        table = np.column_stack([machine * self.machine + bayes * self.bayes, self.scales**2])
+        branch = NgramBranch(self.keys, len(self.bias), self.once, name="ngrams")
         # Rounded to float16, the weights are saved in half the space.
         branch.set_weights([np.pad(table, ((1, 0), (0, 0))).astype(np.float16), machine * self.bias])
         return branch
@@ -65,22 +67,34 @@ def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramFit:
     count, once = tokens // TOKENS_PER_SHARE + 1, bool(data.corpus.lengths.mean() > LONG_TEXT)
     shares = [rows[start::count] for start in range(count)]
     is_small = tokens <= MOST_TOKENS_FOR_MEANING and len(rows) * data.num_classes <= MOST_SCORES_FOR_MEANING
-    vectors = data.vectors if data.pretrained and is_small else None
+    vectors = data.reader.vectors if data.reader.pretrained and is_small else None
 
-    keys = np.union1d(_common_keys(data, shares[0]), np.arange(1, 0 if vectors is None else len(vectors)))
-    counts = _count_ngrams(data, shares[0], keys)
-    kept, features = _choose_features(keys, counts.astype(bool), data.labels[shares[0]], data, vectors)
+    keys = np.union1d(common_keys(data, shares[0]), np.arange(1, 0 if vectors is None else len(vectors)))
+    counts = count_ngrams(data, shares[0], keys)
+    kept, features = _choose_features(keys, counts.astype(bool), _memberships(data, shares[0]), data, vectors)
     weights = np.zeros((features.expansion.shape[1] + 1, data.num_classes))
     class_totals = np.zeros((len(kept), data.num_classes))
     for index, share in enumerate(shares):
-        counts = _count_ngrams(data, share, features.keys) if index else counts[:, kept]
-        counts = counts.astype(bool) if once else counts
-        unit_rows = sparse.diags(1 / np.sqrt(counts @ features.scales**2).clip(min=1e-6)) @ counts
-        class_totals += (_membership(data.labels[share], data.num_classes, data.weights[share]) @ unit_rows).toarray().T
-        unit_rows = unit_rows @ features.expansion
-        weights += _fit_machine(unit_rows, data, share, seed) / count
+        counts = count_ngrams(data, share, features.keys) if index else counts[:, kept]
+        texts = unit_rows(counts, features.scales, once)
+        class_totals += (texts.T @ _memberships(data, share).multiply(data.weights[share, None])).toarray()
+        weights += _fit_machines(texts @ features.expansion, data, share, seed) / count
     bayes = features.scales[:, None] * _complement_bayes(features.scales[:, None] * class_totals)
-    return NgramFit(features, once, features.expansion @ weights[:-1], weights[-1], bayes)
+    return NgramFit(features.keys, features.scales, once, features.expansion @ weights[:-1], weights[-1], bayes)
+
+
+def unit_rows(counts: sparse.csr_matrix, scales: np.ndarray, once: bool) -> sparse.csr_matrix:
+    """Each text's counts, divided as `NgramBranch` divides its scores."""
+    counts = counts.astype(bool) if once else counts
+    return sparse.diags(1 / np.sqrt(counts @ scales**2).clip(min=1e-6)) @ counts
+
+
+def _memberships(data: TrainingData, rows: np.ndarray) -> sparse.csr_matrix:
+    """A 1 for each label of each row. Of a teacher's probabilities, only the verdict counts."""
+    if data.multi_label:
+        return (data.targets[rows] >= 0.5).astype(np.float64)
+    cells = np.arange(len(rows)), data.labels[rows]
+    return sparse.csr_matrix((np.ones(len(rows)), cells), (len(rows), data.num_classes))
 
 
 def _ngram_batches(data: TrainingData, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, sparse.csr_matrix]]:
@@ -92,16 +106,22 @@ def _ngram_batches(data: TrainingData, rows: np.ndarray) -> Iterator[tuple[np.nd
         yield positions, keys, sparse.csr_matrix((np.ones(len(columns), np.float32), cells), (len(ids), len(keys)))
 
 
-def _common_keys(data: TrainingData, rows: np.ndarray) -> np.ndarray:
-    """The tokens of these rows, and the pairs that enough distinct texts have."""
+def common_keys(data: TrainingData, rows: np.ndarray) -> np.ndarray:
+    """The tokens of these rows, and the pairs that enough distinct texts have. Invented texts do not count."""
+    rows = rows[~data.invented[rows]]
     _, distinct = np.unique(data.fingerprints[rows], return_index=True)
     batches = _ngram_batches(data, rows[distinct])
     met = np.concatenate([keys.repeat(counts.getnnz(axis=0).clip(max=MIN_TEXTS)) for _, keys, counts in batches])
     keys, texts_with = np.unique(met, return_counts=True)
-    return keys[(keys < 2**32) | (texts_with >= MIN_TEXTS)]
+    keys = keys[(keys < 2**32) | (texts_with >= MIN_TEXTS)]
+    if data.reader.transformer is None:
+        return keys
+    # An encoder's tokeniser hides no private data, and pairs of its tokens could spell some out.
+    private = np.array([bool(re.search(r"[\d@]", token)) for token in data.tokenizer.get_vocabulary()])
+    return keys[(keys < 2**32) | ~(private[keys % 2**32] | private[(keys >> 32) - 1])]
 
 
-def _count_ngrams(data: TrainingData, rows: np.ndarray, known: np.ndarray) -> sparse.csr_matrix:
+def count_ngrams(data: TrainingData, rows: np.ndarray, known: np.ndarray) -> sparse.csr_matrix:
     """How often each of `rows` has each of the `known` keys."""
     order, blocks = [], []
     for positions, keys, counts in _ngram_batches(data, rows):
@@ -116,12 +136,16 @@ def _count_ngrams(data: TrainingData, rows: np.ndarray, known: np.ndarray) -> sp
 
 
 def _choose_features(
-    keys: np.ndarray, presence: sparse.csr_matrix, labels: np.ndarray, data: TrainingData, vectors: np.ndarray | None
+    keys: np.ndarray,
+    presence: sparse.csr_matrix,
+    members: sparse.csr_matrix,
+    data: TrainingData,
+    vectors: np.ndarray | None,
 ) -> tuple[np.ndarray, _Features]:
     """The columns worth their bytes, and their features."""
     texts_with = presence.getnnz(axis=0)
-    rarity = np.log((1 + len(labels)) / (1 + texts_with)) + 1
-    scales = rarity * _class_evidence(presence, labels, data.num_classes) ** EVIDENCE_POWER
+    rarity = np.log((1 + members.shape[0]) / (1 + texts_with)) + 1
+    scales = rarity * _class_evidence(presence, members) ** EVIDENCE_POWER
     scales *= np.where(
         keys < 2**32, 1, np.where(_is_caseless_letter(data)[keys % 2**32], LETTER_PAIR_SCALE, PAIR_SCALE)
     )
@@ -149,21 +173,17 @@ def _meanings(keys: np.ndarray, rarity: np.ndarray, vectors: np.ndarray) -> spar
     return meanings
 
 
-def _class_evidence(presence: sparse.csr_matrix, labels: np.ndarray, num_classes: int) -> np.ndarray:
+def _class_evidence(presence: sparse.csr_matrix, members: sparse.csr_matrix) -> np.ndarray:
     """Each n-gram's largest naive-Bayes log ratio of one class against the rest, in either direction."""
-    counts = _membership(labels, num_classes, np.ones(len(labels))) @ presence
+    counts = members.T.tocsr() @ presence
     totals = presence.getnnz(axis=0)
     evidence = np.full(presence.shape[1], 1e-3)
-    for label in np.unique(labels):
+    for label in np.unique(members.indices):
         inside = counts[label].toarray()[0] + 1
         outside = totals - inside + 2
         odds = outside[totals > 0].sum() / inside[totals > 0].sum()
         evidence = np.maximum(evidence, np.abs(np.log(inside / outside * odds)))
     return evidence
-
-
-def _membership(labels: np.ndarray, num_classes: int, weights: np.ndarray) -> sparse.csr_matrix:
-    return sparse.csr_matrix((weights, (labels, np.arange(len(labels)))), (num_classes, len(labels)))
 
 
 def _complement_bayes(class_totals: np.ndarray) -> np.ndarray:
@@ -174,17 +194,27 @@ def _complement_bayes(class_totals: np.ndarray) -> np.ndarray:
     return logs.mean(axis=1, keepdims=True) - logs
 
 
-def _fit_machine(features: sparse.csr_matrix, data: TrainingData, rows: np.ndarray, seed: int) -> np.ndarray:
-    """A column of weights for each class, with the biases as the last row."""
-    weights = np.zeros((features.shape[1] + 1, data.num_classes))
+def _fit_machines(features: sparse.csr_matrix, data: TrainingData, rows: np.ndarray, seed: int) -> np.ndarray:
+    """A column of weights for each class against the rest, with the biases as the last row."""
+    if not data.multi_label:
+        return _fit_machine(features, data.labels[rows], data.num_classes, data.weights[rows], seed)
+    columns = (column.toarray()[0].astype(int) for column in _memberships(data, rows).T.tocsr())
+    return np.column_stack([_fit_machine(features, labels, 2, data.weights[rows], seed)[:, 1] for labels in columns])
+
+
+def _fit_machine(
+    features: sparse.csr_matrix, labels: np.ndarray, num_classes: int, row_weights: np.ndarray, seed: int
+) -> np.ndarray:
+    weights = np.zeros((features.shape[1] + 1, num_classes))
     weights[-1] = -1  # The score of a class that these rows lack.
-    if len(np.unique(data.labels[rows])) < 2:
+    if len(np.unique(labels)) < 2:
+        weights[-1, labels[0]] = 1
         return weights
     machine = LinearSVC(C=0.5, dual=True, tol=0.1, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        machine.fit(features, data.labels[rows], data.weights[rows])
+        machine.fit(features, labels, row_weights)
     fitted = np.vstack([machine.coef_.T, machine.intercept_])
     weights[:, machine.classes_] = np.hstack([-fitted, fitted]) if len(machine.classes_) == 2 else fitted
     return weights

@@ -5,7 +5,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_mvn.config import Settings
 from keras_mvn.layers.common import Tensor, register
+from keras_mvn.training.defaults import usual_learning_rate
+
+WARM_UP_SHARE = 0.1
 
 
 class _SparseOptimizer(keras.optimizers.Optimizer):
@@ -23,9 +27,14 @@ class _SparseOptimizer(keras.optimizers.Optimizer):
             if getattr(self, option):
                 raise ValueError(f"{type(self).__name__} does not support `{option}`. Use the Keras optimiser.")
         self.embedding_rate = 1.0 if embedding_rate is None else embedding_rate
+        self._factors: dict[int, float] = {}
+
+    def scale_rate(self, variables: list[keras.Variable], factor: float) -> None:
+        """Multiplies the learning rate of these variables, once the optimiser is built."""
+        self._factors = {self._get_variable_index(variable): factor for variable in variables}
 
     def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
-        rate = tf.cast(learning_rate, variable.dtype)
+        rate = tf.cast(learning_rate, variable.dtype) * self._factors.get(self._get_variable_index(variable), 1.0)
         if not isinstance(gradient, tf.IndexedSlices):
             self.update_all(gradient, variable, rate)
             return
@@ -103,3 +112,14 @@ class SparseAdadelta(_SparseOptimizer, keras.optimizers.Adadelta):
 
 
 OPTIMIZERS = {"adam": SparseAdam, "rmsprop": SparseRMSprop, "adadelta": SparseAdadelta}
+
+
+def make_optimizer(settings: Settings, total_steps: int | None = None) -> _SparseOptimizer:
+    """With `total_steps`, the learning rate warms up and then falls to zero, as a pretrained encoder needs."""
+    rate = usual_learning_rate(settings)
+    if total_steps:
+        warm_up = int(WARM_UP_SHARE * total_steps) + 1
+        rate = keras.optimizers.schedules.CosineDecay(
+            rate / warm_up, total_steps, warmup_target=rate, warmup_steps=warm_up
+        )
+    return OPTIMIZERS[settings.optimizer](rate, embedding_rate=settings.embedding_rate)

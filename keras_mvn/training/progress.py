@@ -1,6 +1,7 @@
 """A bar on a terminal's standard error, and otherwise a log line for each epoch."""
 
 import logging
+import time
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -8,6 +9,29 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from keras_mvn.training.state import RunState
 
 logger = logging.getLogger(__name__)
+
+STEPS_TO_TIME = 10
+WORTH_A_FORECAST = 120  # Seconds.
+
+
+class Forecast:
+    """Says early how long a long run will take. The first call, which traces the graph, is not timed."""
+
+    def __init__(self, steps_per_epoch: int, most_steps: int) -> None:
+        self._steps_per_epoch, self._left = steps_per_epoch, most_steps
+        self._started: float | None = None
+        self._timed = 0
+
+    def count(self, steps: int) -> None:
+        self._left -= steps
+        if self._started is None:
+            self._started = time.monotonic()
+        elif self._timed < STEPS_TO_TIME:
+            self._timed += steps
+            pace = (time.monotonic() - self._started) / self._timed
+            if self._timed >= STEPS_TO_TIME and pace * self._left >= WORTH_A_FORECAST:
+                minutes = pace * self._steps_per_epoch / 60, pace * self._left / 60
+                logger.info("Expect about %.1f minutes an epoch, and up to %.0f minutes for all epochs.", *minutes)
 
 
 class ProgressBar(Progress):

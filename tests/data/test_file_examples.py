@@ -74,9 +74,7 @@ def test_a_headerless_file_has_no_names_to_remember(saved):
         (labelled(f"0,{n}" for n in range(11, 40)), {}, "continuous score"),
         (labelled((f"T-{n}" for n in range(30)), "ticket"), {}, "looks like an id"),
         (labelled(["a", "b", "a; b"]), {}, "several labels"),
-        (labelled(["['a', 'b']", "['c']"]), {}, "several labels"),
-        ('{"text": "x", "label": ["a", "b"]}', {}, "several labels"),
-        ("__label__a __label__b x\n", {}, "several labels"),
+        (labelled(["[0, 1, 1]", "[1, 0, 0]"]), {}, "a flag for each class"),
         ("text,label\n", {}, "no row with both"),
         ("text\nonly a text\n", {}, "no column of labels"),
         ("text,topic,intent\nx,a,b\n", {}, "'topic', 'intent'. Pass --label-column"),
@@ -88,6 +86,28 @@ def test_a_headerless_file_has_no_names_to_remember(saved):
 def test_refusals(content, options, message, saved):
     with pytest.raises(InputError, match=message):
         read_examples(saved(content), ReadOptions(**options))
+
+
+@pytest.mark.parametrize(
+    ("content", "separator"),
+    [
+        (labelled(["['a', 'b']", "['c']", "[]", ""]), None),
+        (labelled(["['a' 'b']", "c", "[]"]), None),
+        (labelled(["a| b|", "c|C", "[]"]), "|"),
+        ('{"text": "x", "label": ["b", "a"]}\n{"text": "y", "label": "c"}\n{"text": "z", "label": []}', None),
+    ],
+    ids=range(4),
+)
+def test_several_labels_a_row(content, separator, saved):
+    examples = read_examples(saved(content), ReadOptions(label_separator=separator))
+    assert (examples.multi_label, np.char.lower(examples.classes).tolist().count("c")) == (True, 1)
+    sets = [sorted(examples.classes[place].lower() for place in row) for row in next(examples.chunks()).labels]
+    assert sets == [["a", "b"], ["c"], []]
+
+
+def test_lists_of_one_label_are_plain_labels(saved, pairs):
+    examples = read_examples(saved(labelled(["['a']", "[b]", "[]"])))
+    assert (examples.multi_label, examples.classes.tolist(), examples.skipped) == (False, ["[b]", "a"], 1)
 
 
 def test_half_stars_and_commas_inside_labels_are_classes(saved):
@@ -125,6 +145,7 @@ class TestFilesAsSaved:
             ("sms_spam_latin1.csv", (), 1626, 2),
             ("imdb_labelled_no_header.txt", (), 1000, 2),
             ("phrasebank_cr_only.csv", (), 1020, 3),
+            ("cooking_fasttext.txt", (), 1649, 498),
             ("dbpedia.jsonl", (), 256, 14),
             ("vsmec_vi.xlsx", (), 686, 7),
             ("ag_news_no_header.csv", ("2", "3"), 588, 4),
@@ -138,7 +159,6 @@ class TestFilesAsSaved:
         ("name", "message"),
         [
             ("semeval_headlines_bom.csv", "continuous score"),
-            ("cooking_fasttext.txt", "several labels"),
             ("ag_news_no_header.csv", "2, 3. Pass --text-column"),
         ],
     )

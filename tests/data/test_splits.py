@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
-from keras_mvn.data.splits import hold_out
+from keras_mvn import InputError
+from keras_mvn.data.splits import hold_out, hold_out_groups, hold_out_latest, make_folds, split_by_date
 
 
 def fingerprints(count):
@@ -33,3 +35,46 @@ def test_rows_keep_their_side_when_reordered_and_nearly_all_when_the_file_grows(
 
 def test_a_large_file_holds_out_a_bounded_number():
     assert hold_out(fingerprints(200_000), np.arange(200_000) % 2).sum() == 5000
+
+
+def test_groups_stay_whole_and_every_class_keeps_half_its_rows():
+    random = np.random.default_rng(0)
+    groups = random.integers(40, size=600)
+    labels = np.where(groups == 0, 3, groups % 3)
+    held = hold_out_groups(groups, labels, 0.15)
+    assert not set(groups[held]) & set(groups[~held])
+    assert 0.15 <= held.mean() < 0.2
+    assert not held[labels == 3].any()
+
+
+def test_the_latest_days_are_held_out_whole_unless_their_class_is_new():
+    dates, labels = np.arange(100) // 10, np.array([0, 1] * 49 + [2, 2])
+    assert np.flatnonzero(hold_out_latest(dates, labels, 0.18)).tolist() == list(range(80, 98))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2026-02-01 10:00", "2025-12-31", "", "2026-02-03"],
+        ["01.02.2026", "31.12.2025", None, "03.02.2026"],
+        ["2/1/2026", "12/31/2025", " ", "2/3/2026"],
+        [10, 9, "", 11.5],
+    ],
+)
+def test_dates_are_ranked_in_any_one_format(cells):
+    assert split_by_date(cells, "Dates").keys.tolist() == [1, 0, -1, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"), [(["1/2/2026", "2/1/2026"], "day or the month"), (["2026-01-05", "soon"], "'soon'")]
+)
+def test_unclear_dates_are_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        split_by_date(cells, "Dates")
+
+
+def test_folds_keep_copies_together_and_deal_out_each_class():
+    keys, labels = np.arange(60) // 2, np.arange(60) // 20
+    folds = make_folds(keys, labels, 5)
+    assert (folds[::2] == folds[1::2]).all()
+    assert (np.bincount(folds * 3 + labels) == 4).all()

@@ -35,10 +35,31 @@ def test_raw_strings_give_pythons_answers(loaded, trained, tickets):
     np.testing.assert_allclose(classify["scores"], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("signature", ["serving_default", "top_k", "classify"])
+@pytest.mark.parametrize("signature", ["serving_default", "top_k", "explain", "classify"])
 @pytest.mark.parametrize("count", [0, 1, 3])
 def test_every_output_starts_with_the_batch_axis(loaded, signature, count):
     assert {len(output) for output in ask(loaded, ["late"] * count, signature).values()} == {count}
+
+
+def test_explain_gives_pythons_words_and_scores(loaded, trained):
+    texts = ["Where is my parcel? 退款", "refund", ""]
+    answers = ask(loaded, texts, "explain")
+    for row, explanation in enumerate(trained.explain(texts)):
+        padding = 7 - len(explanation.words)
+        assert [word.decode() for word in answers["words"][row]] == [w.text for w in explanation.words] + [""] * padding
+        assert answers["scores"][row] == pytest.approx([w.score for w in explanation.words] + [0] * padding, abs=1e-3)
+        assert answers["label"][row].decode() == explanation.label
+
+
+def test_with_a_precision_it_abstains_as_python_does(trained, tickets, tmp_path):
+    texts, loaded = (
+        ["zxqv blorf", *tickets.text[:20]],
+        tf.saved_model.load(str(trained.export(tmp_path, precision=0.6))),
+    )
+    labels = [label.decode() or None for label in ask(loaded, texts)["label"]]
+    assert labels == trained.predict(texts, precision=0.6).tolist()
+    assert labels[0] is None
+    assert any(labels)
 
 
 def test_awkward_texts_are_answered_and_leave_their_neighbours_alone(loaded, trained):

@@ -75,12 +75,12 @@ def test_a_word_needs_two_distinct_texts_and_enough_occurrences():
 
 def test_counting_forgets_rare_words_to_bound_memory(monkeypatch):
     monkeypatch.setattr(survey, "MAX_COUNTED_WORDS", 50)
-    found = survey_texts(([f"common w{chunk}x{row}" for row in range(30)] for chunk in range(10)), 10)
+    found = survey_texts([f"common w{chunk}x{row}" for row in range(30)] for chunk in range(10))
     assert len(found.texts_with) <= 50
     assert found.texts_with["common"] == len(np.unique(found.fingerprints)) == 300
 
 
 def test_pretrained_pieces_stand_in_for_rare_words_unless_they_are_mere_letters():
-    found = survey_texts([["lateness поздно", "lateness, поздно", "lately " * 20, "lately"]], 100)
+    found = survey_texts([["lateness поздно", "lateness, поздно", "lately " * 20, "lately"]])
     vocabulary = choose_vocabulary(found, ["late", "##ness", "##ly"])
     assert {"lateness", "поздно", "lately"} & set(vocabulary) == {"поздно", "lately"}

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from keras_mvn import InputError, TextClassifier
 from keras_mvn.config import Settings
-from keras_mvn.data import MemoryExamples
+from keras_mvn.data import MemoryExamples, ReadOptions, read_examples
 from keras_mvn.training import ngram_fit
 from keras_mvn.training.blend import Blend, fit_blend
 from keras_mvn.training.preparation import prepare
@@ -110,6 +110,17 @@ def test_the_blend_recovers_known_weights():
     labels = (
         softmax(np.tensordot([2, 0.3, 1], branches, 1), axis=1).cumsum(axis=1) < generator.random((20_000, 1))
     ).sum(axis=1)
-    assert fit_blend(list(branches), labels, np.ones(20_000), Blend((1, 1, 1))).weights == pytest.approx(
+    assert fit_blend(list(branches), np.eye(4)[labels], np.ones(20_000), Blend((1, 1, 1))).weights == pytest.approx(
         (2, 0.3, 1), abs=0.05
     )
+
+
+@pytest.mark.parametrize("option", ["group_column", "date_column"])
+def test_a_column_decides_the_split(option, tickets, tmp_path):
+    tickets.assign(week=np.arange(360) // 18).rename(columns={"label": "queue"}).to_csv(
+        tmp_path / "in.csv", index=False
+    )
+    examples = read_examples(tmp_path / "in.csv", ReadOptions(**{option: "week"}))
+    data, _ = prepare(examples, None, Settings(**SMALL))
+    weeks = set(data.validation_rows // 18)
+    assert (len(weeks), len(data.validation_rows), weeks == {17, 18, 19}) == (3, 54, option == "date_column")

@@ -9,7 +9,7 @@ from keras_mvn.config import make_settings
 from keras_mvn.errors import InputError, import_extra
 from keras_mvn.models import NETWORKS, Network
 from keras_mvn.training.graphs import releasing_graphs
-from keras_mvn.training.optimizers import OPTIMIZERS
+from keras_mvn.training.optimizers import make_optimizer
 from keras_mvn.workflows.search.space import SpaceSource, draw, read_space
 
 if TYPE_CHECKING:
@@ -58,9 +58,8 @@ class HyperModel(keras_tuner.HyperModel):
         network = NETWORKS[settings.model](self.vocabulary_size, self.num_classes, **settings.of_model())
         if self.starting_vectors is not None:
             network.embedding.table.assign(self.starting_vectors)
-        optimizer = OPTIMIZERS[settings.optimizer](settings.learning_rate, embedding_rate=settings.embedding_rate)
         metrics = ["accuracy", keras.metrics.SparseCategoricalCrossentropy(name="cross_entropy")]
-        network.compile(optimizer, weighted_metrics=metrics, jit_compile=False)
+        network.compile(make_optimizer(settings), weighted_metrics=metrics, jit_compile=False)
         return network
 
     def fit(self, hp: Any, model: Network, *args: Any, **kwargs: Any) -> Any:

@@ -52,7 +52,7 @@ class SearchPlan:
                 "A search gives each machine trials of its own, and does not use TF_CONFIG. Unset it, and start a "
                 "chief and workers with the KERASTUNER_ variables, as docs/tuning.md shows."
             )
-        self.space = read_space(space, self.settings.model)
+        self.space = read_space(space, self.settings.model, bool(self.settings.encoder))
         self.hyperband_epochs = self.settings.epochs or HYPERBAND_EPOCHS
         self.role = _role()
         self.folder = SearchFolder(Path(directory))
@@ -81,6 +81,8 @@ def _role() -> Role:
 
 def _digest(examples: Examples) -> str:
     digest = hashlib.sha256(repr(examples.classes.tolist()).encode())
+    if examples.split:
+        digest.update(examples.split.keys.tobytes())
     for chunk in examples.chunks():
         digest.update(json.dumps([list(chunk.texts), chunk.labels.tolist(), chunk.weights.tolist()]).encode())
     return digest.hexdigest()

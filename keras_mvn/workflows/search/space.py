@@ -12,7 +12,7 @@ SpaceSource = str | Path | Mapping[str, Any] | None
 
 # All trials share one tokenising, one table of starting vectors, one split and one n-gram branch.
 SHARED_SETTINGS = {
-    *("model", "vectors", "tokens", "min_count", "max_tokens", "embedding_dim", "ngrams"),
+    *("model", "vectors", "tokens", "min_count", "max_tokens", "embedding_dim", "ngrams", "encoder"),
     *("validation_share", "class_weight", "seed"),
 }
 UNSCORED_SETTINGS = {"refit", *RUN_SETTINGS}
@@ -36,6 +36,12 @@ _ADVERSARY = {
     "gamma": {"min": 0.01, "max": 0.3, "log": True},
     "delta": {"min": 0.01, "max": 0.3, "log": True},
     "reversal": {"min": 0.1, "max": 2.0, "log": True},
+}
+_ENCODER = {
+    "views": [2, 4, 8],
+    "dropout": _TRAINING["dropout"],
+    "learning_rate": {"min": 0.0002, "max": 0.002, "log": True},
+    "encoder_rate": {"min": 0.00001, "max": 0.0002, "log": True},
 }
 USUAL_SPACES: dict[Architecture, dict[str, Any]] = {
     "mvn": {**_VIEWS, **_TRAINING},
@@ -80,10 +86,10 @@ def draw(space: Space, hp: Any) -> dict[str, Any]:
     return {name: values.draw(name, hp) for name, values in space.items()}
 
 
-def read_space(source: SpaceSource, model: Architecture) -> Space:
-    """Checks a TOML file or a mapping like it. Without one, gives the usual space of `model`."""
+def read_space(source: SpaceSource, model: Architecture, encoder: bool = False) -> Space:
+    """Checks a TOML file or a mapping like it. Without one, gives the usual space of `model`, or of an encoder."""
     if source is None:
-        source = USUAL_SPACES[model]
+        source = _ENCODER if encoder else USUAL_SPACES[model]
     entries = source if isinstance(source, Mapping) else read_settings_file(Path(source))
     if not entries:
         raise InputError("The search space is empty. List the values of a setting, as in `views = [2, 4, 8]`.")

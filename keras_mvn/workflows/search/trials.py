@@ -12,8 +12,8 @@ import numpy as np
 from keras_mvn.config import Settings, make_settings
 from keras_mvn.data import Examples
 from keras_mvn.errors import InputError
-from keras_mvn.models import TextModel, check_memory
-from keras_mvn.report import TrainingReport
+from keras_mvn.models import check_memory
+from keras_mvn.trained import Trained
 from keras_mvn.training.board import check_log_folder, log_trial
 from keras_mvn.training.devices import choose_devices
 from keras_mvn.training.graphs import releasing_graphs
@@ -84,7 +84,7 @@ class Trials:
         )
         return result, state.to_bytes()
 
-    def finish(self, best: TrialResult) -> tuple[TextModel, TrainingReport]:
+    def finish(self, best: TrialResult) -> Trained:
         """Goes on from the trial's kept weights as `train` would."""
         trainer = Trainer(self.data, self._settings(best), self._devices, self._validation)
         try:

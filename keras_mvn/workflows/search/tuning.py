@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keras_mvn.config import make_settings
-from keras_mvn.data import Examples, as_examples
+from keras_mvn.data import Examples, as_examples, as_held_out
 from keras_mvn.errors import InputError, import_extra
 from keras_mvn.workflows.search.plan import Algorithm, SearchPlan
 from keras_mvn.workflows.search.space import SpaceSource
@@ -38,8 +38,7 @@ def tune(
     """
     plan = SearchPlan(classifier.get_params(), directory, trials, minutes, algorithm, space)
     examples = as_examples(texts, labels, sample_weight)
-    if validation is not None:
-        validation = as_examples(*validation) if isinstance(validation, tuple | list) else as_examples(validation)
+    validation = as_held_out(validation)
     return run_search(plan, examples, validation, plan.check_data(examples, validation))
 
 
@@ -47,8 +46,7 @@ def run_search(
     plan: SearchPlan, examples: Examples, validation: Examples | None, identity: dict[str, Any]
 ) -> "TextClassifier | None":
     """`identity` comes from `plan.check_data`."""
-    for module in ("keras_tuner", "matplotlib"):
-        import_extra(module, "tune", "A search")
+    import_extra("keras_tuner", "tune", "A search")
     from keras_mvn.classifier import TextClassifier
     from keras_mvn.workflows.search import outputs
     from keras_mvn.workflows.search.trials import Trials
@@ -69,9 +67,8 @@ def run_search(
             outputs.plot_views(folder.plot, [{"views": plan.settings.views, **row} for row in rows])
 
         settings = make_settings({**plan.settings.model_dump(), **best.changes})
-        model, report = trials.finish(best)
         classifier = TextClassifier(**settings.model_dump())
-        classifier.adopt(model, examples.classes, getattr(examples, "text_columns", ()), report)
+        classifier.adopt(trials.finish(best), examples.text_columns)
         classifier.save(folder.model)
         outputs.write_settings(folder.settings, settings)
         return classifier

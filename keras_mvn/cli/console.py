@@ -1,0 +1,41 @@
+"""Keeps standard error for our own messages."""
+
+import importlib
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from keras_mvn.classifier import TextClassifier
+
+
+def show_messages() -> None:
+    logger = logging.getLogger("keras_mvn")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def load_tensorflow_quietly() -> None:
+    """Some of TensorFlow's start-up lines come before it reads its log level, straight to the file descriptor."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    original = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        tensorflow = importlib.import_module("tensorflow")
+        importlib.import_module("tensorflow_text")
+        tensorflow.config.list_physical_devices()
+        tensorflow.get_logger().setLevel(logging.ERROR)
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+
+
+def classifier_class() -> "type[TextClassifier]":
+    load_tensorflow_quietly()
+    from keras_mvn.classifier import TextClassifier
+
+    return TextClassifier

@@ -1,0 +1,155 @@
+"""The commands that train."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from keras_mvn import storage
+from keras_mvn.cli import console, findings
+from keras_mvn.cli.options import (
+    DATES,
+    GROUPS,
+    READING,
+    SETTINGS,
+    Data,
+    HeldOut,
+    NewModel,
+    also_takes,
+    given_settings,
+    read_beside,
+    read_data,
+    read_options,
+)
+from keras_mvn.cluster import is_chief
+from keras_mvn.config import check_same_structure, make_settings
+from keras_mvn.data import check_prediction_input
+from keras_mvn.data.atomic import check_writable
+from keras_mvn.data.labels import check_several_classes
+from keras_mvn.data.writers import writer_for
+from keras_mvn.workflows import auditing, distillation
+from keras_mvn.workflows.search import Algorithm, SearchPlan, run_search
+
+
+@also_takes(SETTINGS, READING, GROUPS, DATES)
+def train(
+    context: typer.Context,
+    data: Data,
+    output: NewModel,
+    validation: HeldOut = None,
+    start: Annotated[Path | None, Option("--from", metavar="MODEL", help="Go on from this model's weights.")] = None,
+) -> None:
+    """Train a classifier on labelled texts."""
+    settings = _settings_for(context, output, data, validation, start)
+    earlier = storage.read_description(start) if start else None
+    examples = read_data(context, earlier)
+    held_out = read_beside(context, "validation", examples)
+    if start and earlier:
+        check_same_structure(earlier.settings, make_settings(earlier.settings | settings).of_model())
+        classifier = (
+            console.classifier_class().load(start).set_params(**settings).fit_more(examples, validation=held_out)
+        )
+    else:
+        check_several_classes(examples.classes)
+        classifier = console.classifier_class()(**settings).fit(examples, validation=held_out)
+    classifier.save(output)
+    print(classifier.report_)
+    _print_saved(output, settings)
+
+
+@also_takes(SETTINGS, READING, GROUPS)
+def audit(
+    context: typer.Context,
+    data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A file for the suspect labels, most suspect first.")
+    ] = None,
+    test: Annotated[str | None, Option(help="Labelled data that should share no text with DATA.")] = None,
+) -> None:
+    """Find duplicates, conflicting labels, tiny classes, cut texts and likely label errors."""
+    settings = given_settings(context)
+    if output:
+        check_writable(output, (data, test, context.params["config"]))
+        writer_for(output)
+    examples = read_data(context)
+    check_several_classes(examples.classes)
+    other = read_beside(context, "test", examples)
+    found = auditing.audit(examples, test=other, classifier=console.classifier_class()(**settings))
+    findings.print_audit(found, examples)
+    if output:
+        found.write_suspects(output)
+        print(f"Wrote the suspects to {output}.")
+
+
+@also_takes(SETTINGS, READING, GROUPS, DATES)
+def tune(
+    context: typer.Context,
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", help="The search's folder. A search in it is resumed.")],
+    trials: Annotated[int | None, Option(help="The most trials in all. Without this or --minutes, 20.")] = None,
+    minutes: Annotated[float | None, Option(help="The time for this command, saving the winner included.")] = None,
+    algorithm: Annotated[Algorithm, Option(help="How trials are chosen: bayesian, hyperband or random.")] = "bayesian",
+    space: Annotated[Path | None, Option(help="A TOML file of the settings to search, and their values.")] = None,
+    validation: HeldOut = None,
+) -> None:
+    """Search for better settings, and save the best classifier."""
+    plan = SearchPlan(given_settings(context), output, trials, minutes, algorithm, space)
+    examples = read_data(context)
+    held_out = read_beside(context, "validation", examples)
+    identity = plan.check_data(examples, held_out)
+
+    console.load_tensorflow_quietly()
+    if run_search(plan, examples, held_out, identity) is None:
+        print("The chief saves the best model.")
+    else:
+        findings.print_search(plan.folder)
+
+
+@also_takes(SETTINGS, READING, GROUPS, DATES)
+def distill(
+    context: typer.Context,
+    teacher: Annotated[Path, Argument(metavar="TEACHER", help="Any model, usually one trained with --encoder.")],
+    data: Data,
+    output: NewModel,
+    unlabelled: Annotated[str | None, Option(help="More texts for the teacher to label.")] = None,
+    copies: Annotated[int | None, Option(min=0, help="Altered copies of each text. By default up to 4.")] = None,
+    cache: Annotated[Path | None, Option(help="The folder for the teacher's answers.")] = None,
+    validation: HeldOut = None,
+) -> None:
+    """Train a fast classifier on a teacher's answers."""
+    settings = _settings_for(context, output, teacher, data, unlabelled, validation)
+    examples, options = read_data(context, storage.read_description(teacher)), read_options(context)
+    held_out = read_beside(context, "validation", examples)
+    more = (
+        check_prediction_input(unlabelled, None, options, remembered_text_columns=examples.text_columns)
+        if unlabelled
+        else None
+    )
+
+    kind = console.classifier_class()
+    result = distillation.distill(
+        kind.load(teacher),
+        examples,
+        unlabelled=more,
+        validation=held_out,
+        student=kind(**settings),
+        copies=copies,
+        cache=cache,
+        options=options,
+    )
+    result.student.save(output)
+    print(result)
+    _print_saved(output, settings)
+
+
+def _settings_for(context: typer.Context, output: Path, *inputs: str | Path | None) -> dict[str, Any]:
+    """Checks the model's path, and puts the checkpoint beside it."""
+    settings = given_settings(context)
+    if is_chief(settings.get("strategy", "auto")):
+        storage.check_model_path(output, (*inputs, context.params["config"]))
+    return {"checkpoint": output.with_name(f".{output.name}.checkpoint"), **settings}
+
+
+def _print_saved(output: Path, settings: dict[str, Any]) -> None:
+    print(f"Saved {output}." if is_chief(settings.get("strategy", "auto")) else "The chief worker saves the model.")

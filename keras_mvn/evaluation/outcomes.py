@@ -1,0 +1,70 @@
+"""A model's answers beside the true labels, in one form for one label a text and for several."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from keras_mvn.data import Examples
+from keras_mvn.data.labels import class_positions
+from keras_mvn.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`truth` and `predicted` have a row for each text and a column for each of `labels`."""
+
+    labels: list[Any]
+    truth: sparse.csr_matrix
+    predicted: sparse.csr_matrix
+    likeliest: np.ndarray
+    confidences: np.ndarray
+    multi_label: bool
+
+    @cached_property
+    def hits(self) -> sparse.csr_matrix:
+        return self.truth.multiply(self.predicted).tocsr()
+
+    @cached_property
+    def mistakes(self) -> np.ndarray:
+        """How many labels each text wrongly has or lacks."""
+        return (self.truth != self.predicted).getnnz(axis=1)
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        """Whether each text's likeliest label is one of its own."""
+        return np.asarray(self.truth[np.arange(len(self.likeliest)), self.likeliest])[0] > 0
+
+
+def collect_outcomes(
+    examples: Examples,
+    classes: np.ndarray,
+    probabilities: Iterable[np.ndarray],
+    choose: Callable[[np.ndarray], Any] | None,
+) -> Outcomes:
+    """`probabilities` come in parts. `choose` turns them into sets of labels, for a model that gives several."""
+    if examples.multi_label and choose is None:
+        raise InputError("Some of these texts have several labels, but the model gives one. Train it on such data.")
+    places = class_positions(examples.classes, classes)
+    unknown = places < 0
+    places[unknown] = len(classes) + np.arange(unknown.sum())
+    labels = [*classes.tolist(), *examples.classes[unknown].tolist()]
+    truth, _ = examples.targets(places, len(labels))
+    if lacking := [labels[place] for place in np.unique(truth.indices) if place >= len(classes)]:
+        shown = ", ".join(map(repr, lacking[:5]))
+        logger.warning("The model lacks %d of these labels (%s); their rows count as errors.", len(lacking), shown)
+
+    likeliest, confidences, chosen = [], [], []
+    for part in probabilities:
+        likeliest.append(part.argmax(axis=1))
+        confidences.append(part.max(axis=1))
+        rows, columns = np.nonzero(choose(part)) if choose else (np.arange(len(part)), likeliest[-1])
+        chosen.append(sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (len(part), len(labels))))
+    predicted = sparse.vstack(chosen, format="csr")
+    return Outcomes(labels, truth, predicted, np.concatenate(likeliest), np.concatenate(confidences), bool(choose))

@@ -1,0 +1,5 @@
+"""Training the fast model on a teacher's answers. Importing this does not load TensorFlow."""
+
+from keras_mvn.workflows.distillation.distilling import Distillation, distill
+
+__all__ = ["Distillation", "distill"]

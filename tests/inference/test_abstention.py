@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from keras_mvn import InputError, TextClassifier
+from keras_mvn.inference.abstention import choose_threshold, precision_curve
+from tests.conftest import EXAMPLES, QUICK
+from tests.test_cli import invoke, rows_of
+
+
+def with_curve(trained, confidences, right):
+    return replace(trained.report_, precision_curve=precision_curve(np.array(confidences), np.array(right)))
+
+
+def test_the_curve_keeps_ties_together():
+    curve = precision_curve(np.array([0.5, 0.9, 0.5, 0.7]), np.array([True, True, False, False]))
+    assert curve == [(0.9, 1, 1), (0.7, 2, 1), (0.5, 4, 2)]
+
+
+def test_the_threshold_leaves_a_margin_for_sampling_error(trained):
+    # Every row down to the 60th is right, and every later one wrong.
+    report = with_curve(trained, np.linspace(0.99, 0.6, 100), np.arange(100) < 60)
+    most = max(rows for rows in range(60, 101) if binom.sf(59, rows, 0.9) <= 0.1)
+    assert choose_threshold(report, 0.9, 2).coverage == most / 100 < 0.66
+    with pytest.raises(InputError, match=r"cannot support a precision of 0.99.*at most 0.962"):  # 0.1 ** (1 / 60)
+        choose_threshold(report, 0.99, 2)
+    with pytest.raises(InputError, match="above 0 and below 1"):
+        choose_threshold(report, 95, 2)
+
+
+def test_the_true_precision_usually_meets_the_request(trained):
+    random, met = np.random.default_rng(0), []
+    for _ in range(100):
+        confidences = random.uniform(0.55, 1, 2000)
+        threshold = choose_threshold(with_curve(trained, confidences, random.random(2000) < confidences), 0.9, 2)
+        met.append((threshold.confidence + 1) / 2 >= 0.9)
+    assert np.mean(met) > 0.8
+
+
+def test_a_text_that_shares_nothing_gets_low_confidence_even_with_lopsided_classes():
+    texts = [f"the {thing} is fine" for thing in range(100)]
+    texts, labels = [*texts, *(f"part {number} broke" for number in range(6))], ["ok"] * 100 + ["fault"] * 6
+    classifier = TextClassifier(**QUICK).fit(texts, labels)
+    assert classifier.predict_proba(["zxqv blorf", "", "?!"]).max() < 0.51
+    assert classifier.predict(["zxqv blorf", "the 7 is fine"], precision=0.7).tolist() == [None, "ok"]
+
+
+def test_unfamiliar_texts_keep_their_confidence_where_they_are_the_norm():
+    random = np.random.default_rng(0)
+    names = ["".join(random.choice(list(letters), 8)) for letters in ("abcd", "wxyz") for _ in range(60)]
+    assert TextClassifier(**QUICK).fit(names, [0] * 60 + [1] * 60).predict_proba(["dcbadcba"])[0, 0] > 0.8
+
+
+def test_the_command_leaves_unsure_predictions_empty(model_file, trained):
+    threshold = trained.threshold_for(0.6).confidence
+    rows = rows_of(invoke("predict", model_file, EXAMPLES / "tickets_test.csv", "--precision", 0.6))
+    abstains = [row["prediction"] == "" for row in rows]
+    assert abstains == [float(row["confidence"]) < threshold for row in rows]
+    assert 0 < sum(abstains) < len(rows)
