@@ -1,13 +1,17 @@
 """Runs the commands that the benchmarks time, and remembers their results so that an interrupted run resumes."""
 
+import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+
+import pandas as pd
 
 HERE = Path(__file__).parent
 
@@ -19,13 +23,19 @@ class Bench:
     peers_python: Path
     work: Path
 
-    def measure(self, name: str, *command: object) -> dict:
-        """The command's seconds, peak gigabytes and lines of JSON output, the last of them merged in."""
+    def remember(self, name: str, job: Callable[[], dict]) -> dict:
         record = self.work / f"{name}.json"
         if not record.exists():
             print(f"Measuring {name}", file=sys.stderr)
-            record.write_text(json.dumps(_run([str(word) for word in command])))
+            record.write_text(json.dumps(job()))
         return json.loads(record.read_text())
+
+    def measure(self, name: str, *command: object) -> dict:
+        """The command's seconds, peak gigabytes and lines of JSON output, the last of them merged in."""
+        return self.remember(name, lambda: _run([str(word) for word in command]))
+
+    def table(self, name: str, split: str) -> pd.DataFrame:
+        return pd.read_csv(self.data / name / f"{split}.csv.gz", dtype=str, keep_default_na=False)
 
     def command(self, name: str, *arguments: object) -> dict:
         return self.measure(name, sys.executable, "-m", "keras_mvn", *arguments)
@@ -65,3 +75,25 @@ def print_table(title: str, rows: list[dict]) -> None:
     print(f"\n## {title}\n")
     for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
         print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_tables(description: str, tables: Iterable[Callable], **defaults: object) -> None:
+    """The command line of a script whose `tables` take a `Bench` and the options, and yield rows."""
+    by_name = {table.__name__: table for table in tables}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="A folder of NAME/train.csv.gz and NAME/test.csv.gz.")
+    parser.add_argument("--tables", nargs="+", choices=by_name, default=list(by_name))
+    parser.add_argument(
+        "--work", type=Path, default=Path("build/benchmarks"), help="Where results are kept, to resume."
+    )
+    parser.add_argument("--yardsticks", type=Path, help="The folder of peers.py and plain_keras.py.")
+    parser.add_argument("--peers-python", type=Path, help="A Python that can run peers.py.")
+    for name, value in defaults.items():
+        many = {"nargs": "+"} if isinstance(value, list) else {"type": type(value)}
+        parser.add_argument(f"--{name.replace('_', '-')}", default=value, **many)
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(options.data, options.yardsticks, options.peers_python, options.work)
+    for name in options.tables:
+        if rows := list(by_name[name](bench, options)):
+            print_table(name, rows)

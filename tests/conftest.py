@@ -1,4 +1,6 @@
+import copy
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -29,3 +31,12 @@ def model_file(trained, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "tickets.keras"
     trained.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def abstaining(trained, tickets):
+    """The same classifier, had its validation rows been right from its median confidence up, and wrong below."""
+    median = float(pd.Series(trained.predict_proba(tickets.text).max(axis=1)).median())
+    classifier = copy.copy(trained)
+    classifier.report_ = replace(trained.report_, precision_curve=[(median, 100, 100), (0.2, 200, 100)])
+    return classifier

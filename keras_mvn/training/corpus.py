@@ -39,13 +39,14 @@ class Corpus:
             self.ids: np.ndarray = np.asarray(np.memmap(file, np.int32, "r"))
         self.lengths: np.ndarray = np.concatenate(lengths)
         self.cut: np.ndarray = np.concatenate(cut)
+        self._max_tokens = tokenizer.max_tokens
         self._starts = np.cumsum(self.lengths) - self.lengths
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
         lengths = self.lengths[rows, None]
         longest = int(lengths.max(initial=1))
         # Rounded up a little, so that there are few shapes to compile kernels for.
-        steps = np.arange(longest + -longest % 2 ** max(longest.bit_length() - 4, 0))
+        steps = np.arange(min(longest + -longest % 2 ** max(longest.bit_length() - 4, 0), self._max_tokens))
         return self.ids[np.where(steps < lengths, self._starts[rows, None] + steps, -1)]
 
     def tokens_outside(self, rows: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def test_a_headerless_file_has_no_names_to_remember(saved):
         (labelled("ab"), {"label_column": "team"}, "no single column 'team'. Its columns are 'text', 'label'"),
         (labelled("ab"), {"label_column": "1", "text_columns": ("1",)}, "cannot be both"),
     ],
-    ids=range(12),
+    ids=range(10),
 )
 def test_refusals(content, options, message, saved):
     with pytest.raises(InputError, match=message):

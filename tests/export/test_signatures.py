@@ -51,13 +51,13 @@ def test_explain_gives_pythons_words_and_scores(loaded, trained):
         assert answers["label"][row].decode() == explanation.label
 
 
-def test_with_a_precision_it_abstains_as_python_does(trained, tickets, tmp_path):
+def test_with_a_precision_it_abstains_as_python_does(abstaining, tickets, tmp_path):
     texts, loaded = (
         ["zxqv blorf", *tickets.text[:20]],
-        tf.saved_model.load(str(trained.export(tmp_path, precision=0.6))),
+        tf.saved_model.load(str(abstaining.export(tmp_path, precision=0.6))),
     )
     labels = [label.decode() or None for label in ask(loaded, texts)["label"]]
-    assert labels == trained.predict(texts, precision=0.6).tolist()
+    assert labels == abstaining.predict(texts, precision=0.6).tolist()
     assert labels[0] is None
     assert any(labels)
 

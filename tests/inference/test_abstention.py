@@ -53,9 +53,10 @@ def test_unfamiliar_texts_keep_their_confidence_where_they_are_the_norm():
     assert TextClassifier(**QUICK).fit(names, [0] * 60 + [1] * 60).predict_proba(["dcbadcba"])[0, 0] > 0.8
 
 
-def test_the_command_leaves_unsure_predictions_empty(model_file, trained):
-    threshold = trained.threshold_for(0.6).confidence
-    rows = rows_of(invoke("predict", model_file, EXAMPLES / "tickets_test.csv", "--precision", 0.6))
+def test_the_command_leaves_unsure_predictions_empty(abstaining, tmp_path):
+    threshold, model_file = abstaining.threshold_for(0.6).confidence, tmp_path / "m.keras"
+    abstaining.save(model_file)
+    rows = rows_of(invoke("predict", model_file, EXAMPLES / "tickets.csv", "--precision", 0.6))
     abstains = [row["prediction"] == "" for row in rows]
     assert abstains == [float(row["confidence"]) < threshold for row in rows]
     assert 0 < sum(abstains) < len(rows)

@@ -1,0 +1,133 @@
+"""Measures calibration, abstention, explanations, the audit, continued training and several labels a text."""
+
+import json
+import time
+import timeit
+
+import numpy as np
+import pandas as pd
+from measuring import HERE, print_tables
+from run import files, trained
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from keras_mvn import TextClassifier, read_examples
+
+SETS = ["banking77", "ag_news", "newsgroups20"]
+
+
+def confidence(bench, options):
+    for name in options.sets:
+        model, test = trained(bench, name)[0], files(bench, name)[1]
+        scores = bench.command(f"{model.stem}.precision", "evaluate", model, test, "--json", "--precision", 0.95)
+        yield {
+            "Data": name,
+            "Accuracy": f"{scores['accuracy']:.1%}",
+            "Calibration error": f"{scores['calibration_error']:.3f}",
+            "Precision when asked for 95%": f"{scores['answered']['precision']:.1%}",
+            "Coverage": f"{scores['answered']['coverage']:.1%}",
+        }
+
+
+def explanations(bench, options):
+    def measure(name):
+        classifier, random = TextClassifier.load(trained(bench, name)[0]), np.random.default_rng(0)
+        texts = bench.table(name, "test").text.sample(frac=1, random_state=0)
+        texts = texts[texts.str.len().cumsum() < 300_000][:2000].tolist()
+        found = classifier.explain(texts)
+        seconds = min(timeit.repeat(lambda: classifier.explain(texts), number=1, repeat=2))
+        places = np.searchsorted(classifier.classes_, [each.label for each in found])
+
+        def fall(ranking):
+            shorter = []
+            for each in found:
+                characters = list(each.text)
+                for place in np.argsort(ranking(each))[::-1][: max(round(len(each.words) / 5), 1)]:
+                    word = each.words[place]
+                    characters[word.start : word.end] = " " * len(word.text)
+                shorter.append("".join(characters))
+            after = classifier.predict_proba(shorter)[np.arange(len(found)), places]
+            return float(np.mean([each.probability for each in found] - after))
+
+        return {
+            "scores": fall(lambda each: [word.score for word in each.words]),
+            "attention": fall(lambda each: np.sum(list(each.attention.values()), axis=0)),
+            "random": fall(lambda each: random.random(len(each.words))),
+            "speed": len(texts) / seconds,
+        }
+
+    for name in options.sets:
+        falls = bench.remember(f"{name}.explanations", lambda name=name: measure(name))
+        yield {
+            "Data": name,
+            **{f"By {way}": f"{falls[way]:.3f}" for way in ("scores", "attention", "random")},
+            "Scores against random": f"{falls['scores'] / falls['random']:.1f}x",
+            "Texts a second": f"{falls['speed']:,.0f}",
+        }
+
+
+def audit(bench, options):
+    table, random = bench.table("banking77", "train"), np.random.default_rng(0)
+    changed, classes = random.choice(len(table), len(table) // 20, replace=False), np.unique(table.label)
+    moved = np.searchsorted(classes, table.label[changed]) + random.integers(1, len(classes), len(changed))
+    table.loc[changed, "label"] = classes[moved % len(classes)]
+    table.to_csv(bench.work / "noisy.csv", index=False)
+    costs = bench.command("audit", "audit", bench.work / "noisy.csv", "-o", bench.work / "suspects.csv")
+    found = np.isin(pd.read_csv(bench.work / "suspects.csv").row[:500] - 2, changed).mean()
+    yield {"Changed rows among the top 500": f"{found:.1%}", "`audit`, s": f"{costs['seconds']:.0f}"}
+
+
+def new_classes(bench, options):
+    table, test = bench.table("banking77", "train"), bench.table("banking77", "test")
+    added = np.random.default_rng(0).choice(np.unique(table.label), 7, replace=False)
+    is_new = table.label.isin(added)
+    table[~is_new].to_csv(bench.work / "old.csv", index=False)
+    earlier = bench.train("seventy", bench.work / "old.csv")[0]
+
+    def measure(rows, start):
+        classifier = TextClassifier.load(start) if start else TextClassifier()
+        started = time.perf_counter()
+        (classifier.fit_more if start else classifier.fit)(rows.text, rows.label)
+        seconds, right = time.perf_counter() - started, classifier.predict(test.text) == test.label
+        parts = {"All": right, "The 70": right[~test.label.isin(added)], "The 7": right[test.label.isin(added)]}
+        return {**{title: round(100 * part.mean(), 1) for title, part in parts.items()}, "Seconds": round(seconds, 1)}
+
+    runs = {
+        "Afresh": (table, None),
+        "Continued, all rows": (table, earlier),
+        "Continued, new rows only": (table[is_new], earlier),
+    }
+    for number, (title, run) in enumerate(runs.items()):
+        yield {"Run": title, **bench.remember(f"new_classes.{number}", lambda run=run: measure(*run))}
+
+
+def several_labels(bench, options):
+    examples = read_examples(bench.data / "as_saved" / "cooking_fasttext.txt")
+    rows = [
+        (t, examples.classes[list(p)].tolist())
+        for c in examples.chunks()
+        for t, p in zip(c.texts, c.labels, strict=True)
+    ]
+    binarize, results = MultiLabelBinarizer().fit([examples.classes]).transform, []
+    for seed in range(options.seeds):
+        parts = np.split(np.random.default_rng(seed).permutation(len(rows)), [len(rows) // 5])
+        test, training = (list(zip(*(rows[row] for row in part), strict=True)) for part in parts)
+        split = bench.work / f"cooking.{seed}.split"
+        split.write_text(json.dumps({"training": training, "test": test[0]}))
+
+        def ours(training=training, test=test, seed=seed):
+            classifier = TextClassifier(seed=seed).fit(*training)
+            likeliest = classifier.classes_[classifier.predict_proba(test[0]).argmax(axis=1)]
+            return {"name": "keras-mvn", "sets": classifier.predict(test[0]).tolist(), "likeliest": likeliest.tolist()}
+
+        python = "env", "MALLOC_MMAP_THRESHOLD_=1048576", bench.peers_python  # As in tuning_gain.py.
+        peers = bench.measure(f"cooking.{seed}.peers", *python, HERE / "several_labels_peers.py", split)["lines"]
+        for found in (bench.remember(f"cooking.{seed}", ours), *peers):
+            right = np.mean([label in labels for label, labels in zip(found["likeliest"], test[1], strict=True)])
+            micro = f1_score(binarize(test[1]), binarize(found["sets"]), average="micro")
+            results.append({"Model": found["name"], "Micro F1": 100 * micro, "Likeliest label right": 100 * right})
+    yield from pd.DataFrame(results).groupby("Model", sort=False).mean().round(1).reset_index().to_dict("records")
+
+
+if __name__ == "__main__":
+    print_tables(__doc__, (confidence, explanations, audit, new_classes, several_labels), sets=SETS, seeds=2)
