@@ -120,7 +120,8 @@ def several_labels(bench, options):
             likeliest = classifier.classes_[classifier.predict_proba(test[0]).argmax(axis=1)]
             return {"name": "keras-mvn", "sets": classifier.predict(test[0]).tolist(), "likeliest": likeliest.tolist()}
 
-        python = "env", "MALLOC_MMAP_THRESHOLD_=1048576", bench.peers_python  # As in tuning_gain.py.
+        # fastText leaves part of its table uninitialised, and this makes the allocator fill it with zeros.
+        python = "env", "MALLOC_PERTURB_=255", bench.peers_python
         peers = bench.measure(f"cooking.{seed}.peers", *python, HERE / "several_labels_peers.py", split)["lines"]
         for found in (bench.remember(f"cooking.{seed}", ours), *peers):
             right = np.mean([label in labels for label, labels in zip(found["likeliest"], test[1], strict=True)])

@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -127,8 +128,10 @@ class Trainer:
             if not state.refitting:
                 state.refitting, state.epoch, state.step, state.average, state.best_weights = True, 0, 0, [], []
                 self.fitter.set_variables(self.fitter.initial_variables)
-            self.run_epochs(rows, lambda: state.epoch >= state.best_epoch)
-            weights, ngrams = state.average, self.validation.fit_ngrams(rows)
+            with ThreadPoolExecutor(1) as beside:  # The branch takes one core, and the network leaves one half idle.
+                branch = beside.submit(self.validation.fit_ngrams, rows)
+                self.run_epochs(rows, lambda: state.epoch >= state.best_epoch)
+            weights, ngrams = state.average, branch.result()
 
         network_weight, *mixture = state.blend.weights
         model = TextModel(
