@@ -41,8 +41,10 @@ def teacher(bench, options, name, per_class=0, **settings):
 def student(bench, options, name, per_class=0):
     path, taught_by = teacher(bench, options, name, per_class)
 
+    rows = training_rows(bench, name, per_class)
+
     def measure():
-        rows, unlabelled = training_rows(bench, name, per_class), None
+        unlabelled = None
         if per_class:
             unlabelled = bench.table(name, "train").drop(rows.index).text
             unlabelled = unlabelled.sample(min(len(unlabelled), options.most_unlabelled), random_state=0)
@@ -51,10 +53,13 @@ def student(bench, options, name, per_class=0):
         result = distill(
             TextClassifier.load(path), rows.text, rows.label, unlabelled=unlabelled, cache=bench.work / "answers"
         )
-        plain = scored(bench, TextClassifier().fit(rows.text, rows.label), name)["accuracy"]
-        return {"undistilled": plain, "validation": result.accuracies, **scored(bench, result.student, name)}
+        return {"validation": result.accuracies, **scored(bench, result.student, name)}
 
     found = bench.remember(f"student.{path.stem}", measure)
+    plain = bench.remember(
+        f"undistilled.{name}.{per_class}", lambda: scored(bench, TextClassifier().fit(rows.text, rows.label), name)
+    )
+    found["undistilled"] = plain["accuracy"]
     lead = taught_by["accuracy"] - found["undistilled"]
     return {
         "Data": name,
@@ -92,5 +97,5 @@ def twenty_rows_a_class(bench, options):
 
 
 if __name__ == "__main__":
-    defaults = {"sets": SETS, "encoder": DEFAULT_VECTORS, "mixed_precision": "off", "most_unlabelled": 160_000}
+    defaults = {"sets": SETS, "encoder": DEFAULT_VECTORS, "mixed_precision": "off", "most_unlabelled": 12_000}
     print_tables(__doc__, (teachers, mean_pooling, students, twenty_rows_a_class), **defaults)

@@ -172,7 +172,12 @@ def sentence_attention(classifier, training, test):
 
 
 def documents(bench, options, seeds, **model):
-    sizes = {"lstm_dim": options.lstm_dim, "context_dim": options.lstm_dim, "epochs": options.epochs, "batch_size": 32}
+    sizes = {
+        "lstm_dim": options.lstm_dim,
+        "context_dim": options.lstm_dim,
+        "epochs": options.document_epochs,
+        "batch_size": 32,
+    }
     return [
         run(
             bench,
@@ -244,10 +249,11 @@ if __name__ == "__main__":
         ),
         seeds=2,
         long_seeds=1,
-        epochs=3,
+        epochs=2,
         variant_split="train",
         variant_epochs=4,
-        documents=8000,
+        documents=6000,
+        document_epochs=3,
         lstm_dim=32,
         sets=["banking77", "sst5", "trec6", "germeval18_de"],
         figures=str(HERE.parent / "docs" / "figures"),

@@ -32,7 +32,7 @@ def fast_text(texts, truth, new):
     with tempfile.NamedTemporaryFile("w") as file:
         for text, row in zip(texts, truth, strict=True):
             print(*(f"__label__{place}" for place in np.flatnonzero(row)), clean(text), file=file, flush=True)
-        model = fasttext.train_supervised(file.name, lr=0.5, epoch=200, dim=50, loss="ova", thread=1, verbose=0)
+        model = fasttext.train_supervised(file.name, lr=0.2, epoch=300, dim=50, loss="ova", thread=1, verbose=0)
     scores = np.zeros((len(new), truth.shape[1]))
     for row, labels, chances in zip(scores, *model.predict(list(map(clean, new)), k=-1), strict=True):
         row[[int(label.removeprefix("__label__")) for label in labels]] = chances

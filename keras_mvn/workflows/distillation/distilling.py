@@ -45,7 +45,9 @@ class Distillation:
                 "No held-out row is new to the teacher, so nothing was scored. Pass --validation to compare the models."
             )
         scores = ", ".join(f"{name} {accuracy:.1%}" for name, accuracy in self.accuracies.items())
-        return f"Accuracy on {self.validation_rows:,} rows that none had trained on: {scores}."
+        no_gain = self.accuracies["student"] <= self.accuracies["undistilled"]
+        advice = "\nThe student gained nothing on these rows. More unlabelled texts, or a stronger teacher, may help."
+        return f"Accuracy on {self.validation_rows:,} rows that none had trained on: {scores}.{advice * no_gain}"
 
 
 def distill(
