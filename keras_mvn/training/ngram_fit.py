@@ -61,8 +61,8 @@ class NgramFit:
 
 
 def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramFit:
-    # The machine takes no soft targets, and the likeliest label of a made-up text is often no label of it at all.
-    rows = np.random.default_rng(seed).permutation(rows[~data.invented[rows]])
+    # The machine takes no soft targets, and a teacher's likeliest label for an altered text is often wrong.
+    rows = np.random.default_rng(seed).permutation(rows[~data.invented[rows]] if data.teacher else rows)
     rows = rows[np.argsort(data.labels[rows], kind="stable")]  # Dealing them out then gives each share every class.
     tokens = int(data.corpus.lengths[rows].sum())
     count, once = tokens // TOKENS_PER_SHARE + 1, bool(data.corpus.lengths.mean() > LONG_TEXT)

@@ -45,6 +45,7 @@ def train(examples: Examples, validation: Examples | None, settings: Settings, s
     data, settings = prepare(examples, validation, settings, start)
     if start:
         data = with_replay(data, settings.seed)
+    data = data.with_label_names()
     sizes = data.labelled_rows, data.num_classes, len(data.validation_rows)
     logger.info("Training on %d rows of %d classes, validating on %d.", *sizes)
     with devices.reporting_lost_workers(), releasing_graphs():

@@ -1,6 +1,7 @@
 """All that a training run reads."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -101,6 +102,21 @@ class TrainingData:
             invented=np.pad(self.invented, (0, len(rows)), constant_values=invented),
             training_rows=np.concatenate([self.training_rows, rows[corpus.lengths[rows] > 0]]),
         )
+
+    def with_label_names(self) -> "TrainingData":
+        """Where texts have several labels, most labels are rare, and a label's name is as good an example as any."""
+        if not self.multi_label or self.replays:
+            return self
+        places: dict[str, list[int]] = {}
+        for place, label in enumerate(self.classes.tolist()):
+            if words := re.findall(r"[^\W\d_]{2,}", label if isinstance(label, str) else ""):
+                places.setdefault(" ".join(words), []).append(place)
+        names = [name for name in places if len(places[name]) == 1]
+
+        def own_labels(texts: list[str]) -> np.ndarray:
+            return np.equal([places[text] for text in texts], np.arange(self.num_classes)).astype(np.float32)
+
+        return self.taught([names], own_labels, invented=True)
 
     def digest(self) -> str:
         """Changes whenever anything that training reads does."""

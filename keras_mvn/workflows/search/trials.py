@@ -33,10 +33,11 @@ class Trials:
         if plan.settings.log_dir:
             check_log_folder(plan.settings.log_dir)
         self._devices = choose_devices(plan.settings)
-        self.data, self._base = prepare(examples, validation, plan.settings)
+        data, self._base = prepare(examples, validation, plan.settings)
+        self.data = data.with_label_names()
         if not len(self.data.validation_rows):
             raise InputError("No rows are held out to compare trials on. Raise `validation_share`, or give validation.")
-        sizes = len(self.data.training_rows), self.data.num_classes, len(self.data.validation_rows)
+        sizes = self.data.labelled_rows, self.data.num_classes, len(self.data.validation_rows)
         logger.info("Searching on %d rows of %d classes, validating on %d.", *sizes)
         self._validation = Validation(self.data, self._base)
         self._preparing_seconds = time.monotonic() - started
