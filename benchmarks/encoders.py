@@ -1,8 +1,11 @@
 """Measures pretrained encoders under the views, and the students distilled from them."""
 
 import time
+from pathlib import Path
 
-from measuring import print_tables
+from matplotlib.figure import Figure
+from measuring import HERE, print_tables
+from run import PEERS, files, trained
 
 from keras_mvn import TextClassifier, distill
 from keras_mvn.config import DEFAULT_VECTORS
@@ -96,6 +99,35 @@ def twenty_rows_a_class(bench, options):
     return (student(bench, options, name, 20) for name in options.sets if name in ("banking77", "ag_news"))
 
 
+def against_peers(bench, options):
+    """Also draws the README's plot."""
+    model, test = trained(bench, "banking77")[0], files(bench, "banking77")[1]
+    speed = bench.script("banking77.predict.0", "predict_speed.py", model, test)["texts_per_second"]
+    peers, slow = (
+        bench.peers("banking77.peers", test.parent, "--train", "train"),
+        teacher(bench, options, "banking77")[1],
+    )
+    points = {
+        "keras-mvn": (speed, bench.accuracy(model, test)),
+        "keras-mvn with MiniLM": (slow["speed"], slow["accuracy"]),
+        **{title: (peers[peer]["texts_per_second"], peers[peer]["accuracy"]) for peer, title in PEERS.items()},
+    }
+    figure = Figure((6.5, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for title, point in points.items():
+        axes.plot(*point, "o", color="tab:blue" if title.startswith("keras-mvn") else "grey")
+        axes.annotate(title, point, (0, 7), textcoords="offset points", ha="center")
+        yield {"Model": title, "Accuracy": f"{point[1]:.1f}", "Texts a second": f"{point[0]:,.0f}"}
+    axes.set(xscale="log", xlabel="texts a second", ylabel="accuracy on banking77, %")
+    axes.margins(0.2)
+    figure.savefig(Path(options.figures, "accuracy-and-speed.png"), dpi=90)
+
+
 if __name__ == "__main__":
     defaults = {"sets": SETS, "encoder": DEFAULT_VECTORS, "mixed_precision": "off", "most_unlabelled": 12_000}
-    print_tables(__doc__, (teachers, mean_pooling, students, twenty_rows_a_class), **defaults)
+    print_tables(
+        __doc__,
+        (teachers, mean_pooling, students, twenty_rows_a_class, against_peers),
+        **defaults,
+        figures=str(HERE.parent / "docs" / "figures"),
+    )

@@ -112,7 +112,7 @@ def mvn_figure_2(bench, options):
     figure = Figure((4.5, 3), layout="constrained")
     axes, runs = (
         figure.subplots(),
-        {views: variant(bench, options, options.seeds, views=views) for views in (1, 2, 4, 8, 12)},
+        {views: variant(bench, options, options.seeds, views=views) for views in (1, 4, 8, 12)},
     )
     scores = np.array([[each["accuracy"] for each in seeds] for seeds in runs.values()])
     axes.plot(list(runs), scores, ".", color="grey")
@@ -247,14 +247,14 @@ if __name__ == "__main__":
             amb_figure_2,
             ablation,
         ),
-        seeds=2,
+        seeds=1,
         long_seeds=1,
         epochs=2,
         variant_split="train",
-        variant_epochs=4,
-        documents=6000,
+        variant_epochs=3,
+        documents=5000,
         document_epochs=3,
         lstm_dim=32,
-        sets=["banking77", "sst5", "trec6", "germeval18_de"],
+        sets=["sst5", "trec6", "germeval18_de"],
         figures=str(HERE.parent / "docs" / "figures"),
     )

@@ -25,11 +25,13 @@ logger = logging.getLogger(__name__)
 
 FOLDS, FOLDS_FOR_MANY_ROWS, MANY_ROWS = 5, 2, 30_000
 TINY_CLASS = 10
+# Rows this suspect are left out of the later parts' training.
+SURELY_WRONG = 0.99
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """`suspicion`, from 0 to 1, is how much less likely `label` is than `suggested` to a model of the other rows."""
+    """`suspicion` is the chance that `label` is wrong, according to a model of the other rows."""
 
     position: int
     label: Any
@@ -118,7 +120,8 @@ def _suspects(data: "TrainingData", examples: Examples, settings: Settings, devi
     from keras_mvn.training.holding_out import split_keys
     from keras_mvn.training.trainer import Trainer
 
-    rows, suspects = data.training_rows, []
+    rows = data.training_rows
+    suspects: list[Suspect] = []
     keys = split_keys(examples.split, data.fingerprints, settings.seed)[rows]
     count = min(FOLDS if len(rows) < MANY_ROWS else FOLDS_FOR_MANY_ROWS, len(np.unique(keys)))
     if count < 2:
@@ -126,7 +129,9 @@ def _suspects(data: "TrainingData", examples: Examples, settings: Settings, devi
     folds = make_folds(keys, data.labels[rows], count)
     for fold in range(count):
         logger.info("Checking part %d of %d against the rest.", fold + 1, count)
+        wrong = [suspect.position for suspect in suspects if suspect.suspicion > SURELY_WRONG]
         held, rest = rows[folds == fold], rows[folds != fold]
+        rest = np.setdiff1d(rest, wrong) if len(wrong) < len(rest) / 2 else rest
         with releasing_graphs():
             trainer = Trainer(
                 replace(data, training_rows=rest, validation_rows=held, labelled_rows=len(rest)), settings, devices
@@ -144,17 +149,17 @@ def _disagreements(
     given = data.targets[rows].toarray() > 0
     if data.multi_label:
         doubts = np.where(given, 1 - probabilities, probabilities) * judged
-        suggested, suspicions = given ^ (doubts > 0.5), 2 - 1 / doubts.max(axis=1).clip(min=0.5)
+        suggested, suspicions = given ^ (doubts > 0.5), doubts.max(axis=1)
     else:
-        best = probabilities.max(axis=1)
-        suggested, suspicions = probabilities == best[:, None], (1 - probabilities[given] / best) * (given @ judged)
+        suggested = np.arange(data.num_classes) == probabilities.argmax(axis=1)[:, None]
+        suspicions = (1 - probabilities[given]) * (given @ judged)
 
     def names(chosen: np.ndarray) -> Any:
         return data.classes[chosen].tolist() if data.multi_label else data.classes[chosen].tolist()[0]
 
     return [
         Suspect(int(rows[place]), names(given[place]), names(suggested[place]), float(suspicions[place]))
-        for place in np.flatnonzero(suspicions > 0)
+        for place in np.flatnonzero((suspicions > 0) & (suggested != given).any(axis=1))
     ]
 
 
