@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from keras_mvn import InputError, TextClassifier, classifier
+from keras_mvn import InputError, TextClassifier
 from keras_mvn.models import NETWORKS
 from tests.conftest import EXAMPLES, QUICK
 
@@ -62,7 +62,7 @@ def test_a_text_scores_the_same_in_any_company(trained, tickets, monkeypatch):
     texts = ["", "   ", "half an emoji \ud83d", "late " * 3000, *tickets.text[:20]]
     together = trained.predict_proba(texts)
     np.testing.assert_allclose(together.sum(axis=1), 1, atol=1e-5)
-    monkeypatch.setattr(classifier, "TEXTS_AT_ONCE", 1)
+    monkeypatch.setattr("keras_mvn.inference.predictor.TEXTS_AT_ONCE", 1)
     np.testing.assert_allclose(trained.predict_proba(texts[::-1])[::-1], together, atol=1e-5)
 
 

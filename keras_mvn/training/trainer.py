@@ -201,7 +201,10 @@ class Trainer:
         if not state.refitting:
             state.history.append(logs)
         if self._board:
-            rates = {"learning_rate": float(self.fitter.network.optimizer.learning_rate), "texts_per_second": speed}
+            rates = {
+                "learning_rate": float(self.fitter.network.optimizer.learning_rate.numpy()),
+                "texts_per_second": speed,
+            }
             self._board.log_epoch(state.epoch, logs | rates, state.refitting)
         return logs
 

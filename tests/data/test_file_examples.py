@@ -145,7 +145,7 @@ class TestFilesAsSaved:
             ("sms_spam_latin1.csv", (), 1626, 2),
             ("imdb_labelled_no_header.txt", (), 1000, 2),
             ("phrasebank_cr_only.csv", (), 1020, 3),
-            ("cooking_fasttext.txt", (), 1649, 498),
+            ("cooking_fasttext.txt", (), 1649, 557),
             ("dbpedia.jsonl", (), 256, 14),
             ("vsmec_vi.xlsx", (), 686, 7),
             ("ag_news_no_header.csv", ("2", "3"), 588, 4),

@@ -59,8 +59,8 @@ def checkpoint(killed, tmp_path):
 def test_a_killed_run_resumes_to_the_same_model(checkpoint, tickets, uninterrupted, caplog):
     classifier = TextClassifier(**SETTINGS, checkpoint=checkpoint).fit(tickets.text, tickets.label)
     assert "Resuming at epoch 2, step 0." in caplog.text
-    np.testing.assert_array_equal(weights(classifier.keras_model), weights(uninterrupted[0]))
-    assert classifier.report_ == uninterrupted[1]
+    np.testing.assert_array_equal(weights(classifier.keras_model), weights(uninterrupted.model))
+    assert classifier.report_ == uninterrupted.report
     assert not list(checkpoint.parent.iterdir())
 
 
@@ -73,9 +73,9 @@ def test_sigterm_in_mid_epoch_and_in_the_refit_loses_no_step(tmp_path, uninterru
     assert trainer.state.refitting and trainer.state.step == stopped.step
     assert caplog.text.count("Resuming at epoch 2") == 2
     trainer.select()
-    model, report = trainer.finish()
-    np.testing.assert_array_equal(weights(model), weights(uninterrupted[0]))
-    assert report.history[-1] == uninterrupted[1].history[-1] and not path.exists()
+    resumed = trainer.finish()
+    np.testing.assert_array_equal(weights(resumed.model), weights(uninterrupted.model))
+    assert resumed.report.history[-1] == uninterrupted.report.history[-1] and not path.exists()
 
 
 def test_a_long_epoch_is_saved_as_it_goes(tmp_path, monkeypatch):

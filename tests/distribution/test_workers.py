@@ -13,7 +13,8 @@ STOPS_EARLY = {"epochs": 12, "patience": 1, "learning_rate": 0.01}
 SETTINGS = {**TINY, **NO_DROPOUT, **STOPS_EARLY, "batch_size": 5, "refit": True}
 COMMAND = train_command({**SETTINGS, "log_dir": "logs"})
 SAME_RUN_IN_PYTHON = f"""
-from keras_mvn import TextClassifier, console, read_examples
+from keras_mvn import TextClassifier, read_examples
+from keras_mvn.cli import console
 console.show_messages()
 classifier = TextClassifier(**{SETTINGS}, log_dir="logs", checkpoint=".model.keras.checkpoint")
 classifier.fit(read_examples({str(TICKETS)!r})).save("model.keras")
@@ -55,7 +56,7 @@ def test_sigterm_is_not_ignored_outside_training(mishaps):
 
 def test_sigterm_to_one_stops_both_at_a_checkpoint(mishaps):
     for run in mishaps[0]:
-        assert run.output.splitlines()[-1] == "143"
+        assert run.output.splitlines()[-1] == "143", run.messages
         assert "Resuming at epoch 2, step 32." in run.messages
 
 

@@ -80,7 +80,18 @@ def test_a_frozen_encoder_stays_and_another_moves_at_its_own_rate(folders, ticke
 
 
 def test_it_trains_on_two_replicas_in_mixed_precision(folders, tmp_path):
-    options = "--encoder", folders["bert"], "--cpu-replicas", "2", "--epochs", "1", "--set", "mixed_precision=bfloat16"
+    options = (
+        "--encoder",
+        folders["bert"],
+        "--cpu-replicas",
+        "2",
+        "--epochs",
+        "1",
+        "--set",
+        "mixed_precision=bfloat16",
+        "--log-dir",
+        tmp_path,
+    )
     command = sys.executable, "-m", "keras_mvn", "train", EXAMPLES / "tickets.csv", "-o", tmp_path / "m.keras", *options
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr

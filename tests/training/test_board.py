@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 from keras_mvn import InputError, TextClassifier, tune
-from keras_mvn.models import MultiBinaryObjective
 from keras_mvn.training.board import Board
 from tests.conftest import QUICK
 
@@ -83,7 +82,8 @@ def curve(ask, run, tag):
 
 
 def test_every_loss_term_and_rate_has_a_curve(ask, folder):
-    terms = "loss", "accuracy", "learning_rate", "texts_per_second", *MultiBinaryObjective.logged_terms
+    losses = "loss", "class_loss", "binary_loss", "adversarial_loss", "orthogonality_loss"
+    terms = *losses, "accuracy", "discriminator_accuracy", "learning_rate", "texts_per_second"
     curves = {tag: curve(ask, f"{FIRST_RUN}/train", tag) for tag in terms}
     assert all(list(points) == [1, 2] for points in curves.values())
     assert curves["learning_rate"][2] == pytest.approx(0.003)
