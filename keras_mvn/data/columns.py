@@ -30,7 +30,9 @@ def find_position(names: Sequence[str], wanted: str) -> int | None:
     return int(wanted) - 1 if wanted.isdecimal() and 1 <= int(wanted) <= len(names) else None
 
 
-def choose_text_columns(table: Table, stated: Sequence[str], label: str | None, remembered: Sequence[str]) -> list[int]:
+def choose_text_columns(
+    table: Table, stated: Sequence[str], label: str | None, remembered: Sequence[str], split: int | None = None
+) -> list[int]:
     """The stated columns, else those a model was trained on, else the source's own, else the only one with texts."""
     if stated:
         return list(dict.fromkeys(stated_column(table, name, "--text-column") for name in stated))
@@ -41,7 +43,7 @@ def choose_text_columns(table: Table, stated: Sequence[str], label: str | None, 
         return list(map(table.header.index, table.default_text_columns))
 
     labels = [stated_column(table, label, "--label-column")] if label else _named(table, LABEL_NAMES)
-    others = [position for position in range(len(table.header)) if position not in labels]
+    others = [position for position in range(len(table.header)) if position not in (*labels, split)]
     named, filled = _named(table, TEXT_NAMES), _filled(table, others)
     candidates = (
         [position for position in _named(table, {"text"}) if position in others]

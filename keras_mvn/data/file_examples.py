@@ -160,7 +160,7 @@ def read_examples(
     table = open_table(source, options, remembered_text_columns=remembered_text_columns)
     split_name, option = options.group_column or options.date_column, "group" if options.group_column else "date"
     split = stated_column(table, split_name, f"--{option}-column") if split_name else None
-    texts = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns)
+    texts = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns, split)
     label = choose_label_column(table, options.label_column, texts, split)
     logger.info("%s: text from column %s, label from %s.", table.name, describe(table, texts), describe(table, [label]))
     examples = FileExamples(table, texts, label, known_classes, options.label_separator)

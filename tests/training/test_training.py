@@ -1,5 +1,8 @@
+import itertools
+import logging
 import random
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ from scipy.special import softmax
 from keras_mvn import InputError, TextClassifier
 from keras_mvn.config import Settings
 from keras_mvn.data import MemoryExamples, ReadOptions, read_examples
-from keras_mvn.training import ngram_fit
+from keras_mvn.training import ngram_fit, progress
 from keras_mvn.training.blend import Blend, fit_blend
 from keras_mvn.training.preparation import prepare
 from tests.conftest import QUICK, SMALL
@@ -124,3 +127,14 @@ def test_a_column_decides_the_split(option, tickets, tmp_path):
     data, _ = prepare(examples, None, Settings(**SMALL))
     weeks = set(data.validation_rows // 18)
     assert (len(weeks), len(data.validation_rows), weeks == {17, 18, 19}) == (3, 54, option == "date_column")
+
+
+def test_a_long_run_says_once_how_long_it_will_take(monkeypatch, caplog):
+    clock = itertools.count(0, 6)  # Three seconds a step.
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(logging.getLogger("keras_mvn"), "propagate", True)
+    caplog.set_level(logging.INFO, "keras_mvn")
+    forecast = progress.Forecast(steps_per_epoch=100, most_steps=412)
+    for _ in range(20):
+        forecast.count(2)
+    assert caplog.messages == ["Expect about 5.0 minutes an epoch, and up to 20 minutes for all epochs."]
