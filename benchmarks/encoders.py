@@ -116,10 +116,10 @@ def against_peers(bench, options):
     axes = figure.subplots()
     for title, point in points.items():
         axes.plot(*point, "o", color="tab:blue" if title.startswith("keras-mvn") else "grey")
-        axes.annotate(title, point, (0, 7), textcoords="offset points", ha="center")
+        axes.annotate(title, point, (0, -14 if title == "Word SVM" else 7), textcoords="offset points", ha="center")
         yield {"Model": title, "Accuracy": f"{point[1]:.1f}", "Texts a second": f"{point[0]:,.0f}"}
     axes.set(xscale="log", xlabel="texts a second", ylabel="accuracy on banking77, %")
-    axes.margins(0.2)
+    axes.margins(0.25)
     figure.savefig(Path(options.figures, "accuracy-and-speed.png"), dpi=90)
 
 

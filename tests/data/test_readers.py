@@ -181,7 +181,7 @@ def test_half_an_emoji_in_json(saved, pairs):
         ("a.csv", " \n", "is empty"),
         ("a.csv", 'text,label\nok,a\n"never closed,b\nok,a\n', "Row 3 .* quote"),
         ("a.csv", "text,label\nok,a\none, two,b\n", "Row 3 .* 3 cells, not 2"),
-        ("a.csv", gzip.compress(as_csv().encode())[:-20], "damaged or incomplete gzip"),
+        ("a.csv", gzip.compress(as_csv().encode(), mtime=0)[:-20], "damaged or incomplete gzip"),
         ("a.csv", bytes(range(256)), "Save it as"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": \n', "Line 3 .* not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n7\n', "Record 2 .* not an object"),

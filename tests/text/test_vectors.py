@@ -28,7 +28,7 @@ def check(path, tokens):
     [
         ("glove.txt", GLOVE.encode()),
         ("word2vec.txt", f"5 2\n{GLOVE}".encode()),
-        ("fasttext.vec.gz", gzip.compress(f"5 2\n{GLOVE}".replace("\n", " \n").encode())),
+        ("fasttext.vec.gz", gzip.compress(f"5 2\n{GLOVE}".replace("\n", " \n").encode(), mtime=0)),
         ("windows.txt", f"{GLOVE}\n".replace("\n", "\r\n").encode("utf-8-sig")),
     ],
 )
