@@ -1,5 +1,6 @@
 """Keeps standard error for our own messages."""
 
+import gc
 import importlib
 import logging
 import os
@@ -22,6 +23,8 @@ def load_tensorflow_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     original = os.dup(2)
+    # The import makes a million lasting objects. Searching them for garbage, now, later and at exit, takes seconds.
+    gc.disable()
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
@@ -30,6 +33,8 @@ def load_tensorflow_quietly() -> None:
         tensorflow.config.list_physical_devices()
         tensorflow.get_logger().setLevel(logging.ERROR)
     finally:
+        gc.freeze()
+        gc.enable()
         os.dup2(original, 2)
         os.close(original)
 
