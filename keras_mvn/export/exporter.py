@@ -45,12 +45,12 @@ def export_model(
     import tensorflow as tf
 
     from keras_mvn.export.saved_model import write_saved_model
-    from keras_mvn.export.verification import verify
+    from keras_mvn.export.verification import verifying
     from keras_mvn.inference.assembled import predictor_for
 
     # Built elsewhere, since TensorFlow reads some characters of a path as a pattern. On the CPU, as the check runs.
     with full_disk_reported(tempfile.gettempdir()), tempfile.TemporaryDirectory() as scratch, tf.device("CPU"):
         export, predictor = Path(scratch), predictor_for(model, int8)
-        write_saved_model(export, predictor, names, int(top_k), min_confidence)
-        verify(export, predictor, names, min_confidence)
+        with verifying(export, predictor, names, min_confidence):
+            write_saved_model(export, predictor, names, int(top_k), min_confidence)
         return publish(export, Path(directory), names, allow_label_change)

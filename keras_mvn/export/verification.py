@@ -2,11 +2,12 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 
 import numpy as np
@@ -24,33 +25,50 @@ STANDALONE = (sys.executable, "-P", str(Path(__file__).with_name("standalone.py"
 Answers = dict[str, dict[str, np.ndarray]]  # By signature, then by output.
 
 
-def verify(export: Path, predictor: GraphPredictor, labels: list[str], min_confidence: float) -> None:
-    if ops := unservable_ops(export):
-        raise _failure(f"the stock server cannot run {', '.join(ops)}. Replace the layers that use them")
+@contextmanager
+def verifying(export: Path, predictor: GraphPredictor, labels: list[str], min_confidence: float) -> Iterator[None]:
+    """Checks the export that is written inside. The checking process loads TensorFlow meanwhile."""
     texts = probe_texts(predictor.model)
-    answers, expected = run_elsewhere(export, texts), predictor.probabilities(texts)
+    with fresh_process(export, texts) as run:
+        yield
+        if ops := unservable_ops(export):
+            raise _failure(f"the stock server cannot run {', '.join(ops)}. Replace the layers that use them")
+        expected, answers = predictor.probabilities(texts), run()
     compare(answers, expected, labels, min_confidence)
     _check_explanations(answers["explain"], expected[[len(text) <= EXPLAINED_BYTES for text in texts]])
     if predictor.multi_label:
         _check_label_sets(answers["serving_default"], predictor.model, labels)
 
 
-def run_elsewhere(export: Path, texts: list[bytes], command: Sequence[str] = STANDALONE) -> Answers:
-    """Every signature's answers, from a fresh process. `command` takes the arguments of `standalone.py`."""
+@contextmanager
+def fresh_process(
+    export: Path, texts: list[bytes], command: Sequence[str] = STANDALONE
+) -> Iterator[Callable[[], Answers]]:
+    """Yields a function for every signature's answers. `command` takes the arguments of `standalone.py`."""
     inputs = {"serving_default": texts, "top_k": texts, "classify": [as_example(t).SerializeToString() for t in texts]}
     inputs["explain"] = [text for text in texts if len(text) <= EXPLAINED_BYTES]
-    with tempfile.TemporaryDirectory() as scratch:
-        requests, answers = Path(scratch, "requests.json"), Path(scratch, "answers.json")
-        requests.write_text(json.dumps(inputs, default=lambda value: value.decode("latin-1")))
-        environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1"}
-        process = subprocess.run([*command, export, requests, answers], capture_output=True, env=environment)
+
+    def run() -> Answers:
+        errors = process.communicate()[1]
         if process.returncode:
-            last_lines = process.stderr.decode(errors="replace").strip().splitlines()[-3:]
+            last_lines = errors.decode(errors="replace").strip().splitlines()[-3:]
             raise _failure(f"a fresh process could not run it (status {process.returncode}): {' '.join(last_lines)}")
         return {
             signature: {name: np.array(values, object) for name, values in outputs.items()}
             for signature, outputs in json.loads(answers.read_bytes()).items()
         }
+
+    with tempfile.TemporaryDirectory() as scratch:
+        requests, answers = Path(scratch, "requests.json"), Path(scratch, "answers.json")
+        requests.write_text(json.dumps(inputs, default=lambda value: value.decode("latin-1")))
+        environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1"}
+        with Popen(
+            [*command, export, requests, answers], stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment
+        ) as process:
+            try:
+                yield run
+            finally:
+                process.kill()
 
 
 def compare(answers: Answers, expected: np.ndarray, labels: list[str], min_confidence: float = 0.0) -> None:

@@ -12,7 +12,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from keras_mvn.export.ops import unservable_ops
 from keras_mvn.export.saved_model import write_saved_model
-from keras_mvn.export.verification import compare, run_elsewhere
+from keras_mvn.export.verification import compare, fresh_process
 from keras_mvn.inference.assembled import predictor_for
 from keras_mvn.models import NETWORKS
 from tests.export.small_models import NAMES, TEXTS, assembled_model, text_model
@@ -50,5 +50,6 @@ def test_c_session_gives_the_keras_models_answers(case, release):
         for key, value in signatures.items()
     }
     command = [python, Path(__file__).with_name("c_session.py"), json.dumps(names)]
-    compare(run_elsewhere(export, TEXTS, command), expected, NAMES)
+    with fresh_process(export, TEXTS, command) as run:
+        compare(run(), expected, NAMES)
     assert unservable_ops(export) == []

@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras_mvn import InputError
 from keras_mvn.export import export_model, saved_model
 from keras_mvn.export.ops import unservable_ops
-from keras_mvn.export.verification import compare, run_elsewhere
+from keras_mvn.export.verification import compare, fresh_process
 from tests.export.small_models import NAMES, assembled_model, text_model
 
 
@@ -33,8 +33,8 @@ def test_an_export_with_one_wrong_table_row_never_appears(tmp_path, monkeypatch)
 def test_an_export_that_does_not_load_is_caught(exported, tmp_path):
     broken = shutil.copytree(exported, tmp_path / "1")
     next(broken.glob("variables/*.data-*")).write_bytes(b"")
-    with pytest.raises(InputError, match="a fresh process could not run it"):
-        run_elsewhere(broken, [b"text"])
+    with pytest.raises(InputError, match="a fresh process could not run it"), fresh_process(broken, [b"text"]) as run:
+        run()
 
 
 def test_a_layer_that_calls_python_is_refused(tmp_path):
