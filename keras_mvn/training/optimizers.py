@@ -44,6 +44,7 @@ class _SparseOptimizer(keras.optimizers.Optimizer):
         self.update_rows(merged, rows, variable, rate * self.embedding_rate)
 
     def update_all(self, gradient: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        """Where TensorFlow has a fused kernel, a subclass uses it in place of Keras's dozen passes."""
         super().update_step(gradient, variable, rate)
 
     def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
@@ -69,7 +70,6 @@ class SparseAdam(_SparseOptimizer, keras.optimizers.Adam):
         return self.beta_1**step, self.beta_2**step
 
     def update_all(self, gradient: Tensor, variable: tf.Variable, rate: Tensor) -> None:
-        # One fused kernel in place of Keras's dozen passes over the weights.
         index, (power_1, power_2) = self._get_variable_index(variable), self._powers(variable.dtype)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
@@ -103,6 +103,18 @@ class SparseRMSprop(_SparseOptimizer, keras.optimizers.RMSprop):
 
 @register
 class SparseAdadelta(_SparseOptimizer, keras.optimizers.Adadelta):
+    def update_all(self, gradient: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+        index = self._get_variable_index(variable)
+        tf.raw_ops.ResourceApplyAdadelta(
+            var=variable.handle,
+            accum=self._accumulated_grads[index].value.handle,
+            accum_update=self._accumulated_delta_vars[index].value.handle,
+            lr=rate,
+            rho=self.rho,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
     def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
         squares = self.average_rows(self._accumulated_grads, variable, rows, tf.square(gradient), self.rho)
         earlier = tf.gather(self._accumulated_delta_vars[self._get_variable_index(variable)].value, rows)
