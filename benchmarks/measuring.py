@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 class Bench:
     data: Path
     yardsticks: Path
-    peers_python: Path
+    peers_python: Path | None
     work: Path
 
     def remember(self, name: str, job: Callable[[], dict]) -> dict:
@@ -43,8 +43,18 @@ class Bench:
     def script(self, name: str, script: str, *arguments: object) -> dict:
         return self.measure(name, sys.executable, HERE / script, *arguments)
 
+    def python_for_peers(self) -> Path:
+        """fastText's wheel needs an older NumPy, so the peers get an environment of their own."""
+        environment = self.work / "peers"
+        if not self.peers_python and not (environment / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+            packages = ["scikit-learn", "pandas", "numpy<2", "fasttext-wheel"]
+            subprocess.run([environment / "bin/pip", "install", "--quiet", *packages], check=True)
+            (environment / "ready").touch()
+        return self.peers_python or environment / "bin/python"
+
     def peers(self, name: str, folder: Path, *arguments: object) -> dict[str, dict]:
-        lines = self.measure(name, self.peers_python, self.yardsticks / "peers.py", folder, *arguments)["lines"]
+        lines = self.measure(name, self.python_for_peers(), self.yardsticks / "peers.py", folder, *arguments)["lines"]
         return {line["peer"]: line for line in lines}
 
     def plain_keras(self, name: str, *arguments: object) -> dict:
@@ -87,7 +97,7 @@ def print_tables(description: str, tables: Iterable[Callable], **defaults: objec
         "--work", type=Path, default=Path("build/benchmarks"), help="Where results are kept, to resume."
     )
     parser.add_argument("--yardsticks", type=Path, help="The folder of peers.py and plain_keras.py.")
-    parser.add_argument("--peers-python", type=Path, help="A Python that can run peers.py.")
+    parser.add_argument("--peers-python", type=Path, help="A Python that can run peers.py. By default, one is set up.")
     for name, value in defaults.items():
         many = {"nargs": "+"} if isinstance(value, list) else {"type": type(value)}
         parser.add_argument(f"--{name.replace('_', '-')}", default=value, **many)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from adversary import unlikeness
 from matplotlib.figure import Figure
 from measuring import HERE, print_tables
 
@@ -20,6 +21,11 @@ DOCUMENT_MODELS = {
     "AMB": (51.9, {"model": "amb"}),
     "`mvn`": ("", {"model": "mvn"}),
     "`amvn`": ("", {"model": "amvn"}),
+}
+DEPARTURES = {
+    "None": {},
+    "Weight averaging": {"averaging": 0.75},
+    "Adam at 0.001, with averaging": {"optimizer": "adam", "learning_rate": 0.001, "averaging": 0.75},
 }
 
 
@@ -94,6 +100,18 @@ def mvn_table_1(bench, options):
         yield {"Recipe": recipe, "Published": published, **spread(runs)}
 
 
+def departures(bench, options):
+    """What leaving the recipe does on the dev set."""
+    for title, changes in DEPARTURES.items():
+        history = run(bench, "mvn_sst5", "sst5", "train_phrases", epochs=options.epochs, seed=0, **changes)["history"]
+        best = min(history, key=lambda logs: logs["val_loss"])
+        yield {
+            "Change": title,
+            "Dev loss": f"{best['val_loss']:.3f}",
+            "Dev accuracy": f"{100 * best['val_accuracy']:.1f}",
+        }
+
+
 def mvn_table_2(bench, options):
     for title, links, published in (
         ("All links", "all", 51.5),
@@ -148,7 +166,9 @@ def mvn_table_3_and_figure_4(bench, options):
     figure = Figure((7, 2.8), layout="constrained")
     panels = dict(zip(("val_accuracy", "val_loss"), figure.subplots(1, 2), strict=True))
     for recipe, published in (("mvn_ag_news", 7.49), ("mvn_ag_news_conv", 7.13)):
-        runs = [run(bench, recipe, "ag_news", epochs=options.epochs, seed=seed) for seed in range(options.long_seeds)]
+        runs = [
+            run(bench, recipe, "ag_news", epochs=options.news_epochs, seed=seed) for seed in range(options.long_seeds)
+        ]
         curves = pd.DataFrame(runs[0]["history"], range(1, len(runs[0]["history"]) + 1))
         for name, axes in panels.items():
             axes.plot(curves[name], ".-", label=recipe)
@@ -211,8 +231,7 @@ def amb_figure_2(bench, options):
             ylabel="class",
             xticks=range(0, len(weights[0]), 2),
         )
-        distance = np.abs(np.array(weights)[:, None] - weights).sum(axis=2)[np.triu_indices(len(weights), 1)].mean() / 2
-        yield {"Attention": kind, "Mean distance between classes": f"{distance:.2f}"}
+        yield {"Attention": kind, "Mean distance between classes": f"{unlikeness(np.array([weights]))[0]:.2f}"}
     save(figure, options, "attention")
 
 
@@ -239,6 +258,7 @@ if __name__ == "__main__":
         (
             learning_rates,
             mvn_table_1,
+            departures,
             mvn_table_2,
             mvn_figure_2,
             mvn_figure_3,
@@ -250,6 +270,7 @@ if __name__ == "__main__":
         seeds=1,
         long_seeds=1,
         epochs=2,
+        news_epochs=4,
         variant_split="train",
         variant_epochs=3,
         documents=5000,

@@ -121,7 +121,7 @@ def several_labels(bench, options):
             return {"name": "keras-mvn", "sets": classifier.predict(test[0]).tolist(), "likeliest": likeliest.tolist()}
 
         # fastText leaves part of its table uninitialised, and this makes the allocator fill it with zeros.
-        python = "env", "MALLOC_PERTURB_=255", bench.peers_python
+        python = "env", "MALLOC_PERTURB_=255", bench.python_for_peers()
         peers = bench.measure(f"cooking.{seed}.peers", *python, HERE / "several_labels_peers.py", split)["lines"]
         for found in (bench.remember(f"cooking.{seed}", ours), *peers):
             right = np.mean([label in labels for label, labels in zip(found["likeliest"], test[1], strict=True)])

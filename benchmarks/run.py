@@ -3,15 +3,13 @@
 Results are kept in the work folder, so repeating the command resumes it. Delete the folder to measure afresh.
 """
 
-import argparse
-import subprocess
-import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean, median
 
 import pandas as pd
-from measuring import Bench, print_table
+from measuring import Bench, print_tables
 
 SETS = ["banking77", "sst5", "sst5/train_phrases", "trec6", "ag_news", "newsgroups20", "imdb_ratings"]
 SETS += ["germeval18_de", "thucnews_zh"]
@@ -32,8 +30,8 @@ def trained(bench: Bench, name: str, seed: int = 0, model: str = "mvn") -> tuple
     return bench.train(f"{name.replace('/', '-')}.{model}.{seed}", files(bench, name)[0], "--seed", seed, *options)
 
 
-def accuracy(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in sets:
+def accuracy(bench: Bench, options: Namespace) -> Iterator[dict]:
+    for name in options.sets:
         model, first = trained(bench, name)
         runs = [trained(bench, name, seed) for seed in (SEEDS if first["seconds"] < SECONDS_FOR_MORE_SEEDS else [0])]
         scores = [bench.accuracy(path, files(bench, name)[1]) for path, _ in runs]
@@ -47,24 +45,16 @@ def accuracy(bench: Bench, sets: list[str]) -> Iterator[dict]:
         }
 
 
-def parts(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in sets:
-        model, test = trained(bench, name)[0], files(bench, name)[1]
-        alone = bench.script(f"{model.stem}.parts", "parts.py", model, test)
-        scores = {"Views": alone["network"], "N-gram branch": alone["ngrams"], "Both": bench.accuracy(model, test)}
-        yield {"Data": name, **{title: f"{score:.1f}" for title, score in scores.items()}}
-
-
-def peers(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in sets:
+def peers(bench: Bench, options: Namespace) -> Iterator[dict]:
+    for name in options.sets:
         training, _ = files(bench, name)
         split = training.name.removesuffix(".csv.gz")
         found = bench.peers(f"{name.replace('/', '-')}.peers", training.parent, "--train", split)
         yield {"Data": name, **{title: found[peer]["accuracy"] for peer, title in PEERS.items()}}
 
 
-def little_data(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in sorted({"banking77", "ag_news"} & {*sets}):
+def little_data(bench: Bench, options: Namespace) -> Iterator[dict]:
+    for name in sorted({"banking77", "ag_news"} & {*options.sets}):
         training, test = files(bench, name)
         table, results = pd.read_csv(training, dtype=str, keep_default_na=False), []
         for seed in SEEDS:
@@ -79,8 +69,8 @@ def little_data(bench: Bench, sets: list[str]) -> Iterator[dict]:
         yield {"Data": name, **pd.DataFrame(results).mean().round(1)}
 
 
-def prediction(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in filter(sets.__contains__, SPEED_SETS):
+def prediction(bench: Bench, options: Namespace) -> Iterator[dict]:
+    for name in filter(options.sets.__contains__, SPEED_SETS):
         model, test = trained(bench, name)[0], files(bench, name)[1]
         rounds = [
             (
@@ -103,21 +93,21 @@ def prediction(bench: Bench, sets: list[str]) -> Iterator[dict]:
         }
 
 
-def training(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in filter(sets.__contains__, ["banking77", "ag_news"]):
+def training(bench: Bench, options: Namespace) -> Iterator[dict]:
+    for name in filter(options.sets.__contains__, ["banking77", "ag_news"]):
         data, _ = files(bench, name)
-        for options in ([], ["--conv"]):
-            key = f"{name}{''.join(options)}"
-            ours = bench.script(f"{key}.epoch", "train_speed.py", "mvn", data, *options)["texts_per_second"]
-            plain = bench.plain_keras(f"{key}.plain", "mvn", data.parent, *options)["train_texts_per_second"]
-            yield {"Data": name, "Convolution rows": "yes" if options else "no", **_beside_plain_keras(ours, plain)}
+        for flags in ([], ["--conv"]):
+            key = f"{name}{''.join(flags)}"
+            ours = bench.script(f"{key}.epoch", "train_speed.py", "mvn", data, *flags)["texts_per_second"]
+            plain = bench.plain_keras(f"{key}.plain", "mvn", data.parent, *flags)["train_texts_per_second"]
+            yield {"Data": name, "Convolution rows": "yes" if flags else "no", **_beside_plain_keras(ours, plain)}
 
 
 def _beside_plain_keras(ours: float, plain: float) -> dict:
     return {"Texts a second": f"{ours:,.0f}", "Plain Keras": f"{plain:,.1f}", "Ratio": f"{ours / plain:.1f}x"}
 
 
-def amb(bench: Bench, sets: list[str]) -> Iterator[dict]:
+def amb(bench: Bench, options: Namespace) -> Iterator[dict]:
     data, _ = files(bench, "imdb_ratings")
     ours = bench.script("amb.epoch", "train_speed.py", "amb", data, "--batch", 32, "--steps", 10)
     plain = bench.plain_keras("amb.plain", "amb", data.parent, "--batch", 32, "--steps", 5)
@@ -126,8 +116,8 @@ def amb(bench: Bench, sets: list[str]) -> Iterator[dict]:
         yield {"Job": job, **ratio, "Memory, GB": f"{ours['gigabytes']:.1f}"}
 
 
-def amvn(bench: Bench, sets: list[str]) -> Iterator[dict]:
-    for name in filter(sets.__contains__, ["banking77", "sst5", "trec6", "germeval18_de", "thucnews_zh"]):
+def amvn(bench: Bench, options: Namespace) -> Iterator[dict]:
+    for name in filter(options.sets.__contains__, ["banking77", "sst5", "trec6", "germeval18_de", "thucnews_zh"]):
         row = {"Data": name}
         for network in ("mvn", "amvn"):
             model, _ = trained(bench, name, model=network)
@@ -141,30 +131,5 @@ def amvn(bench: Bench, sets: list[str]) -> Iterator[dict]:
         }
 
 
-TABLES = {table.__name__: table for table in (accuracy, parts, peers, little_data, prediction, training, amb, amvn)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="A folder of NAME/train.csv.gz and NAME/test.csv.gz.")
-    parser.add_argument("yardsticks", type=Path, help="The folder of peers.py and plain_keras.py.")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--work", type=Path, default=Path("build/benchmarks"))
-    args = parser.parse_args()
-
-    # fastText's wheel needs an older NumPy, so the peers get an environment of their own.
-    environment = args.work / "peers"
-    if not (environment / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        packages = ["scikit-learn", "pandas", "numpy<2", "fasttext-wheel"]
-        subprocess.run([environment / "bin/pip", "install", "--quiet", *packages], check=True)
-        (environment / "ready").touch()
-    bench = Bench(args.data, args.yardsticks, environment / "bin/python", args.work)
-    for name in args.tables:
-        if rows := list(TABLES[name](bench, args.sets)):
-            print_table(name, rows)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, (accuracy, peers, little_data, prediction, training, amb, amvn), sets=SETS)

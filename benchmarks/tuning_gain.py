@@ -3,14 +3,13 @@
 Results are kept in the work folder, so repeating the command resumes it. Delete the folder to measure afresh.
 """
 
-import argparse
 import os
 import shutil
+from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pandas as pd
-from measuring import HERE, Bench, print_table
+from measuring import HERE, Bench, print_tables
 from run import files, trained
 
 SETS = ["trec6", "sst5", "germeval18_de"]
@@ -37,38 +36,25 @@ def ours(bench: Bench, name: str, minutes: float, seed: int) -> dict:
 
 def fasttext(bench: Bench, name: str, minutes: float, threads: int) -> dict:
     # As in peers.py: fastText leaves part of its table uninitialised, and memory fresh from mmap is zero.
-    python = "env", "MALLOC_MMAP_THRESHOLD_=1048576", bench.peers_python
+    python = "env", "MALLOC_MMAP_THRESHOLD_=1048576", bench.python_for_peers()
     arguments = *files(bench, name), bench.yardsticks / "peers.py", max(round(60 * minutes), 1), threads
     key = f"{name.replace('/', '-')}.autotune.{minutes:g}.{threads}"
     found = bench.measure(key, *python, HERE / "fasttext_autotune.py", *arguments)
     return {"fastText autotune": found["accuracy"], "fastText, s": found["seconds"]}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="A folder of NAME/train.csv.gz and NAME/test.csv.gz.")
-    parser.add_argument("yardsticks", type=Path, help="The folder of peers.py.")
-    parser.add_argument("--peers-python", type=Path, required=True, help="A Python that can run peers.py.")
-    parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--side-by-side", action="store_true", help="Run both at once, fastText on half the cores.")
-    parser.add_argument("--work", type=Path, default=Path("build/benchmarks"))
-    args = parser.parse_args()
-
-    args.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(args.data, args.yardsticks, args.peers_python, args.work)
-    at_once, results = 1 + args.side_by_side, {}
-    threads = max(len(os.sched_getaffinity(0)) // at_once, 1)
-    for name in args.sets:
-        with ThreadPoolExecutor(at_once) as pool:
-            our_job = pool.submit(ours, bench, name, args.minutes, args.seed)
-            their_job = pool.submit(fasttext, bench, name, args.minutes, threads)
+def gain(bench: Bench, options: Namespace) -> list[dict]:
+    """With `--at-once 2`, both searches run together, fastText on half the cores."""
+    threads, results = max(len(os.sched_getaffinity(0)) // options.at_once, 1), {}
+    for name in options.sets:
+        with ThreadPoolExecutor(options.at_once) as pool:
+            our_job = pool.submit(ours, bench, name, options.minutes, options.seed)
+            their_job = pool.submit(fasttext, bench, name, options.minutes, threads)
         results[name] = our_job.result() | their_job.result()
     table = pd.DataFrame(results).T
     table.loc["Mean"] = table.mean()
-    print_table(f"{args.minutes:g} minutes of search", table.round(2).reset_index(names="Data").to_dict("records"))
+    return table.round(2).reset_index(names="Data").to_dict("records")
 
 
 if __name__ == "__main__":
-    main()
+    print_tables(__doc__, [gain], sets=SETS, minutes=10.0, seed=0, at_once=1)
