@@ -14,7 +14,8 @@ LABEL_NAMES = {"label", "labels", "class", "category", "intent", "sentiment", "t
 LABEL_NAMES |= {"emotion", "kategorie", "catégorie", "categoría", "categoria", "标签"}
 NUMBER = re.compile(r"[-+]?(\d[\d,.]*|\.\d+)([eE][-+]?\d+)?%?")
 # Thai, Lao, Burmese, Khmer, kana and Chinese are written without spaces, so each character counts as a word.
-WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]|(?<!\S)[^\s\w]*[^\W\d]")
+UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff"
+WORD = re.compile(rf"[{UNSPACED}]|(?<!\S)[^\s\w]*[^\W\d]")
 
 
 def count_words(cell: str) -> int:

@@ -60,6 +60,7 @@ class FileExamples(Examples):
         self.multi_label = any(len(set(map(label_key, self._labels_in[cell]))) > 1 for cell in cells)
         if self.multi_label:
             check_not_flags([self._labels_in[cell] for cell in cells], self._column)
+        if self.multi_label and self.skipped:
             cells, named_rows = self._count_cells()  # An empty list now counts, as a text to which no label applies.
         counts: Counter[str] = Counter()
         for cell, rows in cells.items():

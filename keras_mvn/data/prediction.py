@@ -71,7 +71,7 @@ def predict_table(
     first = next(results, None)
     new_columns = first[2] if first else predict([""])  # A table without rows still gets its header.
     header = [*table.header, *free_names(table, list(new_columns))]
-    types = [*(table.types or ["string"] * len(table.header)), *map(arrow_type, new_columns.values())]
+    types = [*(table.types or ["string"] * len(table.header)), *map(_arrow_type, new_columns.values())]
 
     def blocks() -> Iterator[Block]:
         for block, texts, answers in chain([first] if first else [], results):
@@ -109,12 +109,12 @@ def _cells(values: Any, blank: list[int]) -> list[Any]:
     return cells
 
 
-def arrow_type(values: Any) -> Any:
+def _arrow_type(values: Any) -> Any:
     if isinstance(values, np.ndarray) and values.dtype != object:
         return {"f": "double", "b": "bool", "i": "int64", "u": "int64"}.get(values.dtype.kind, "string")
     if isinstance(values[0], np.ndarray):
         import pyarrow as pa
 
-        return pa.list_(pa.type_for_alias(arrow_type(values[0])))
+        return pa.list_(pa.type_for_alias(_arrow_type(values[0])))
     kind = next((type(cell) for cell in _cells(values, []) if cell is not None), str)
     return {bool: "bool", int: "int64", float: "double"}.get(kind, "string")

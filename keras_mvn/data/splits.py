@@ -60,14 +60,12 @@ def shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     return keys.astype(np.uint64) * np.uint64((2 * seed * 0x9E3779B97F4A7C15 + 1) % 2**64)
 
 
-def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float | None = None) -> np.ndarray:
+def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
     """Marks the validation rows: in each class, those with the lowest fingerprints.
 
     Fingerprints are seeded hashes of the texts, so copies stay together, row order does not matter, and nearly every
     row keeps its side when the file grows. Each class keeps a row to train on.
     """
-    if share is None:
-        share = usual_share(len(labels))
     order = np.lexsort((fingerprints, labels))
     sizes = np.bincount(labels)
     rank = np.empty(len(labels), np.int64)
@@ -80,11 +78,16 @@ def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float | None =
     return held[text]
 
 
+def rows_by_key(keys: np.ndarray) -> list[np.ndarray]:
+    """The rows that have each key, lowest key first."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+
+
 def hold_out_groups(groups: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
     """Marks whole groups, lowest key first, passing over any that would take over half of a class's rows with it."""
-    order = np.argsort(groups, kind="stable")
     held, spare, wanted = np.zeros(len(labels), bool), np.bincount(labels) // 2, round(share * len(labels))
-    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+    for rows in rows_by_key(groups):
         if wanted <= 0:
             break
         taken = np.bincount(labels[rows], minlength=len(spare))

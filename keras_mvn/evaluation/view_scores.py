@@ -38,11 +38,12 @@ def score_views(model: TextModel, classes: np.ndarray, training: Examples, test:
             if (known := places[chunk.labels] >= 0).any():
                 yield views_of(as_strings(chunk.texts)).numpy()[known].swapaxes(0, 1), places[chunk.labels][known]
 
-    judges, positions = [GaussianNB() for _ in range(network.settings.views)], np.arange(len(classes))
+    judges: list[GaussianNB] = []
+    positions = np.arange(len(classes))
     for views, labels in batches(training):
-        for judge, view in zip(judges, views, strict=False):
+        judges = judges or [GaussianNB() for _ in views]
+        for judge, view in zip(judges, views, strict=True):
             judge.partial_fit(view, labels, positions)
-    judges = [judge for judge in judges if hasattr(judge, "classes_")]
     with np.errstate(all="ignore"):  # A class without training rows has no prior.
         results = [
             ([j.predict(v) for j, v in zip(judges, views, strict=False)], labels) for views, labels in batches(test)

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_mvn.explanation import Explanation, Word
-from keras_mvn.inference.grouping import TOKENS_PER_GROUP
+from keras_mvn.inference.grouping import group_size
 from keras_mvn.inference.predictor import Predictor
 from keras_mvn.inference.word_scores import score_words
 from keras_mvn.layers.common import Tensor
@@ -25,7 +25,11 @@ class Explainer:
             input_signature=[texts, tf.TensorSpec([], tf.int32)],
             autograph=False,
         )
-        self._attend = tf.function(self._attention, input_signature=[texts, labels], autograph=False)
+        self._attend = tf.function(self._attention, autograph=False).get_concrete_function(texts, labels)
+        self._kinds = sorted(
+            self._attend.structured_outputs[1],
+            key=lambda name: (not name.startswith("view"), name == "adversarial", len(name), name),
+        )
         self._count = tf.function(self._token_counts, input_signature=[texts], autograph=False)
 
     def __call__(self, texts: list[str], label: int) -> Iterator[Explanation]:
@@ -40,8 +44,10 @@ class Explainer:
         for text, first, last in zip(texts, bounds, bounds[1:], strict=False):
             spans = _in_characters(text, starts[first:last]), _in_characters(text, ends[first:last])
             all_words.append([Word(text[a:b], a, b, s) for a, b, s in zip(*spans, scores[first:last], strict=True)])
-        lengths = np.split(self._tokens_per_word(texts, all_words), bounds[1:-1])
-        attention = self._by_word(texts, found.labels, lengths)
+        attention: list[dict[str, list[float]]] = [{} for _ in texts]
+        if self._kinds:
+            lengths = np.split(self._tokens_per_word(texts, all_words), bounds[1:-1])
+            attention = self._by_word(texts, found.labels, lengths)
         for row, text in enumerate(texts):
             probability, baseline = float(found.probabilities[row]), float(found.baselines[row])
             label_name = self._classes[found.labels[row]]
@@ -78,15 +84,10 @@ class Explainer:
 
     def _by_word(self, texts: list[str], labels: np.ndarray, lengths: list[np.ndarray]) -> list[dict[str, list[float]]]:
         results: list[dict[str, list[float]]] = [{} for _ in texts]
-        order = np.argsort([-tokens.sum() for tokens in lengths], kind="stable")
+        names, order = self._kinds, np.argsort([-tokens.sum() for tokens in lengths], kind="stable")
         while len(order):
-            rows, order = np.split(order, [max(TOKENS_PER_GROUP // (lengths[order[0]].sum() + 16), 1)])
-            is_word, named = self._attend(as_strings([texts[row] for row in rows]), labels[rows])
-            if not named:
-                break
-            names = sorted(
-                named, key=lambda name: (not name.startswith("view"), name == "adversarial", len(name), name)
-            )
+            rows, order = np.split(order, [max(group_size(lengths[order[0]].sum()), 1)])
+            is_word, named = self._attend(as_strings([texts[row] for row in rows]), tf.constant(labels[rows]))
             for row, kept, weights in zip(rows, is_word.numpy(), np.stack([named[n] for n in names], 1), strict=True):
                 running = np.concatenate([np.zeros((len(names), 1)), weights[:, kept].cumsum(axis=1, dtype=float)], 1)
                 edges = np.concatenate([[0], lengths[row].cumsum()]).clip(max=kept.sum())

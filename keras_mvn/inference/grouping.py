@@ -18,6 +18,11 @@ TOKENS_PER_GROUP = 10_000
 TOKENS_PER_TEXT = 16
 
 
+def group_size(tokens: Tensor) -> Tensor:
+    """How many texts of this length go together. It is 0 for a very long one."""
+    return TOKENS_PER_GROUP // (tokens + TOKENS_PER_TEXT)
+
+
 def map_groups(
     function: Callable[[Tensor, Tensor], Sequence[Tensor]],
     count: Tensor,
@@ -88,8 +93,6 @@ def _map_longest_first(
     order: Tensor,
     specs: Sequence[tf.TensorSpec],
 ) -> list[Tensor]:
-    def size_from(start: Tensor) -> Tensor:
-        return TOKENS_PER_GROUP // (sorted_lengths[start] + TOKENS_PER_TEXT)
-
+    results = map_groups(function, tf.size(order), lambda start: group_size(sorted_lengths[start]), specs)
     places = tf.math.invert_permutation(order)
-    return [tf.gather(result, places) for result in map_groups(function, tf.size(order), size_from, specs)]
+    return [tf.gather(result, places) for result in results]

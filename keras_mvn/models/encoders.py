@@ -22,11 +22,15 @@ CONFIG, SENTENCE_PIECES = "config.json", "sentencepiece.bpe.model"
 WAY_OUT = f"`encoder` takes a model-hub name, or a folder with {CONFIG}, {hub.TOKENIZER} and {hub.WEIGHTS}."
 
 
+def locate_encoder(source: str) -> Path:
+    return _locate(source, CONFIG)
+
+
 def load_encoder(source: str, max_tokens: int | None = None) -> tuple[EncoderTokenizer, PretrainedEncoder]:
     """The tokeniser, reading up to `max_tokens` or the encoder's limit, and the `transformer` for a view network."""
     keras_hub = import_extra("keras_hub", "encoder", "An encoder")
     try:
-        family = json.loads((_locate(source, CONFIG) / CONFIG).read_text("utf-8")).get("model_type")
+        family = json.loads((locate_encoder(source) / CONFIG).read_text("utf-8")).get("model_type")
         if family not in FAMILIES:
             raise InputError(f"The encoder {source} is a {family} model. It must be one of {', '.join(FAMILIES)}.")
         folder = _locate(source, hub.TOKENIZER, hub.WEIGHTS)

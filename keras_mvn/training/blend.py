@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_softmax, softmax
 
 # A handful of validation rows can move the weights only a little from their usual values.
 PRIOR_STRENGTH = 3.0
@@ -37,6 +37,10 @@ def usual_blend(training_rows: int, num_classes: int, ngrams: bool, encoder: boo
         return Blend((0.7, 0.3 * math.log(num_classes), 0.1))
     trust = training_rows / (training_rows + HALF_TRUSTED_ROWS)
     return Blend((0.55 * trust, (1.5 - 0.9 * trust) * math.log(num_classes), 0.4))
+
+
+def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    return expit(logits) if multi_label else softmax(logits, axis=1)
 
 
 def cross_entropy(logits: np.ndarray, targets: np.ndarray, multi_label: bool) -> tuple[np.ndarray, np.ndarray]:

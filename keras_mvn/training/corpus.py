@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from keras_mvn.data.atomic import full_disk_reported
 from keras_mvn.text import BaseTokenizer
@@ -13,6 +14,7 @@ from keras_mvn.text.survey import string_batches
 # Texts are sorted by length within this many batches. A larger pool would pad less, but mix the texts less too.
 BATCHES_PER_POOL = 12
 TOKENS_PER_SCORING_BATCH = 8192
+IDS = tf.TensorSpec([None, None], tf.int32)
 
 
 class Corpus:

@@ -13,12 +13,12 @@ from keras_mvn.config import Settings
 from keras_mvn.models import NETWORKS, Network
 from keras_mvn.text.normalization import RESERVED_TOKENS
 from keras_mvn.training.continuation import copy_weights
+from keras_mvn.training.corpus import IDS
 from keras_mvn.training.defaults import usual_learning_rate
 from keras_mvn.training.optimizers import make_optimizer
 from keras_mvn.training.training_data import TrainingData
 
 BATCHES_AHEAD = 32
-IDS = tf.TensorSpec([None, None], tf.int32)
 
 
 class NetworkFitter:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from keras_mvn.data.labels import class_positions
-from keras_mvn.training.blend import cross_entropy
+from keras_mvn.training.blend import cross_entropy, to_probabilities
 from keras_mvn.training.ngram_fit import NgramFit, common_keys, count_ngrams, unit_rows
 from keras_mvn.training.training_data import TrainingData
 
@@ -30,7 +30,7 @@ def update_ngrams(data: TrainingData, rows: np.ndarray) -> NgramFit:
     features = unit_rows(count_ngrams(data, rows, keys), scales, old.once)
     before, targets = ALONE * (features @ table + bias), data.targets[rows].toarray()
     invented = np.ix_(data.invented[rows], places)
-    targets[invented] = cross_entropy(before[invented], targets[invented], data.multi_label)[1]
+    targets[invented] = to_probabilities(before[invented], data.multi_label)
     met = np.flatnonzero(features.getnnz(axis=0))
     features, weights = features[:, met].multiply(scales[met]).tocsr().astype(np.float32), data.weights[rows]
     before = before.astype(np.float32)

@@ -12,6 +12,7 @@ from keras_mvn.data import Examples
 from keras_mvn.data.labels import class_positions, merged_classes
 from keras_mvn.errors import InputError
 from keras_mvn.models import check_memory, load_encoder
+from keras_mvn.models.encoders import locate_encoder
 from keras_mvn.text.survey import fingerprint_texts, survey_texts
 from keras_mvn.text.vector_sources import locate
 from keras_mvn.trained import Trained
@@ -43,6 +44,8 @@ def prepare(
     # First, so that a wrong path or an unreachable hub costs no pass over the texts.
     needs_file = not (start or settings.encoder or settings.vectors.lower() in ("none", "word2vec"))
     source = locate(settings.vectors) if needs_file else None
+    if settings.encoder and not start:
+        locate_encoder(settings.encoder)
 
     targets, weights = _targets(examples, classes)
     class_weights = _class_weights(settings.class_weight, classes, weights @ targets)

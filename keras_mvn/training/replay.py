@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
-from scipy.special import expit, softmax
 
 from keras_mvn.data.labels import class_positions
 from keras_mvn.errors import InputError
 from keras_mvn.inference.folded import fold
 from keras_mvn.layers import NgramBranch
 from keras_mvn.text.normalization import CONTINUATION, PLACEHOLDER, RESERVED_TOKENS
-from keras_mvn.training.corpus import Corpus
+from keras_mvn.training.blend import to_probabilities
+from keras_mvn.training.corpus import IDS, Corpus
 from keras_mvn.training.training_data import TrainingData
 
 logger = logging.getLogger(__name__)
@@ -45,15 +45,13 @@ def with_replay(data: TrainingData, seed: int) -> TrainingData:
     texts = invent_texts(
         model.ngrams, model.tokenizer.get_vocabulary(), lengths[lengths.cumsum() <= MOST_TOKENS], random
     )
-    logits = tf.function(
-        fold(model.network).logits, input_signature=[tf.TensorSpec([None, None], tf.int32)], autograph=False
-    )
+    logits = tf.function(fold(model.network).logits, input_signature=[IDS], autograph=False)
 
     def teach(texts: list[str]) -> np.ndarray:
         """The network's own answers, so that it stays as it was. The n-gram branch is held to its own in turn."""
         own = Corpus(model.tokenizer, [texts]).map_rows(logits, np.arange(len(texts)))
         probabilities = np.zeros((len(texts), data.num_classes), np.float32)
-        probabilities[:, places] = expit(own) if data.multi_label else softmax(own, axis=1)
+        probabilities[:, places] = to_probabilities(own, data.multi_label)
         return probabilities
 
     boost = np.clip(REAL_SHARE * len(texts) / len(data.training_rows), 1, HEAVIEST_ROW)

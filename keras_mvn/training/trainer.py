@@ -4,7 +4,6 @@ import json
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -77,8 +76,8 @@ class Trainer:
         self._board = Board(settings.log_dir) if settings.log_dir and devices.is_chief else None
         self._checkpoints = Checkpoints(data, settings, devices)
         resumed = self._checkpoints.restore()
-        self.fitter = NetworkFitter(data, settings, devices.strategy)
         self.validation = validation or Validation(data, settings)
+        self.fitter = NetworkFitter(data, settings, devices.strategy)
         self.state = resumed or RunState(self.validation.usual)
         self._forecast: Forecast | None = None
         if resumed:
@@ -123,18 +122,17 @@ class Trainer:
     def finish(self) -> Trained:
         """The model of the best epoch, refitted on all rows where that is worth it."""
         data, state, rows = self.data, self.state, self.data.training_rows
-        weights, ngrams = state.best_weights, self.validation.ngrams
+        weights, branch = state.best_weights, self.validation.ngrams
         if refits(data, self.settings):
             rows = np.union1d(rows, data.validation_rows)
             if not state.refitting:
                 state.refitting, state.epoch, state.step, state.average, state.best_weights = True, 0, 0, [], []
                 self.fitter.set_variables(self.fitter.initial_variables)
-            with ThreadPoolExecutor(1) as beside:  # The branch takes one core, and the network leaves one half idle.
-                branch = beside.submit(self.validation.fit_ngrams, rows)
-                self.run_epochs(rows, lambda: state.epoch >= state.best_epoch)
-            weights, ngrams = state.average, branch.result()
+            branch = self.validation.start_ngrams(rows)
+            self.run_epochs(rows, lambda: state.epoch >= state.best_epoch)
+            weights = state.average
 
-        network_weight, *mixture = state.blend.weights
+        ngrams, (network_weight, *mixture) = branch.result(), state.blend.weights
         model = TextModel(
             data.tokenizer,
             self.fitter.finished(weights),

@@ -1,13 +1,15 @@
 """Scores a network's logits on the validation rows, blended with the n-gram branch as the finished model will be."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from keras_mvn.config import Settings
 from keras_mvn.inference.abstention import precision_curve
 from keras_mvn.models.familiarity_guard import FamiliarityGuard
-from keras_mvn.training.blend import Blend, cross_entropy, fit_blend, usual_blend
+from keras_mvn.training.blend import Blend, fit_blend, to_probabilities, usual_blend
 from keras_mvn.training.continuation import inherited_blend
 from keras_mvn.training.ngram_fit import NgramFit, fit_ngrams
 from keras_mvn.training.ngram_update import update_ngrams
@@ -16,6 +18,8 @@ from keras_mvn.training.training_data import TrainingData
 
 # Where this share of held-out texts, and this many, share no word with the rest, that is normal for the data.
 USUAL_UNFAMILIAR_SHARE, USUAL_UNFAMILIAR_ROWS = 0.02, 5
+# The branch takes one core, and the network leaves one half idle. Fits take turns: liblinear has one seed.
+_BESIDE_THE_NETWORK = ThreadPoolExecutor(1)
 
 
 class Validation:
@@ -34,11 +38,17 @@ class Validation:
             self.at_least_one &= data.start.model.at_least_one
         if data.teacher:
             self.at_least_one = data.teacher.model.at_least_one
-        self.ngrams = self.fit_ngrams(data.training_rows)
-        mixtures = ((1, 0), (0, 1)) if len(self.rows) else ()
-        self._scores = [data.corpus.map_rows(self.ngrams.branch(*m), self.rows) for m in mixtures if self.ngrams]
+        self.ngrams = self.start_ngrams(data.training_rows)
 
-    def fit_ngrams(self, rows: np.ndarray) -> NgramFit | None:
+    @cached_property
+    def _scores(self) -> list[np.ndarray]:
+        fit = self.ngrams.result()
+        return [self._data.corpus.map_rows(fit.branch(*mixture), self.rows) for mixture in ((1, 0), (0, 1)) if fit]
+
+    def start_ngrams(self, rows: np.ndarray) -> Future[NgramFit | None]:
+        return _BESIDE_THE_NETWORK.submit(self._fit_ngrams, rows)
+
+    def _fit_ngrams(self, rows: np.ndarray) -> NgramFit | None:
         if not self._settings.ngrams:
             return None
         return (
@@ -58,7 +68,7 @@ class Validation:
 
     def probabilities(self, logits: np.ndarray, blend: Blend) -> np.ndarray:
         blended = np.tensordot(blend.weights, [logits, *self._scores], 1) + blend.offset
-        return cross_entropy(blended, self._targets, self._data.multi_label)[1]
+        return to_probabilities(blended, self._data.multi_label)
 
     def guard(self, refitted: bool) -> FamiliarityGuard | None:
         """None where unfamiliar texts are normal, and for an encoder, which knows more words than it trained on."""

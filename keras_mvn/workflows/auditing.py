@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from keras_mvn.config import Settings, make_settings
-from keras_mvn.data import Examples, FileExamples, Table, as_examples, as_labelled
+from keras_mvn.data import Examples, FileExamples, Table, as_examples, as_held_out
 from keras_mvn.data.atomic import check_writable
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.data.prediction import free_names
-from keras_mvn.data.splits import make_folds
+from keras_mvn.data.splits import make_folds, rows_by_key
 from keras_mvn.data.table import in_blocks
 from keras_mvn.data.writers import write_table
 from keras_mvn.errors import InputError
@@ -89,7 +89,7 @@ def audit(
 
     `test` is a `(texts, labels)` pair or examples. The rows of one of `groups` never vouch for each other.
     """
-    examples, test = as_examples(texts, labels, groups=groups), None if test is None else as_labelled(test)
+    examples, test = as_examples(texts, labels, groups=groups), as_held_out(test)
     check_several_classes(examples.classes)
     fixed = {"validation_share": 0, "checkpoint": None, "log_dir": None}
     settings = make_settings({**(classifier.get_params() if classifier else {}), **fixed})
@@ -99,9 +99,7 @@ def audit(
 
     devices = choose_devices(settings)
     data, settings = prepare(examples, None, settings)
-    order = np.argsort(data.fingerprints, kind="stable")
-    copies = np.split(order, np.flatnonzero(np.diff(data.fingerprints[order])) + 1)
-    duplicates = sorted(rows.tolist() for rows in copies if len(rows) > 1)
+    duplicates = sorted(rows.tolist() for rows in rows_by_key(data.fingerprints) if len(rows) > 1)
     sizes = zip(data.classes.tolist(), data.targets.getnnz(axis=0).tolist(), strict=True)
     shared = test and np.flatnonzero(np.isin(data.fingerprints, fingerprint_texts(test.text_chunks()))).tolist()
     return Audit(

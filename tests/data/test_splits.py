@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from keras_mvn import InputError
-from keras_mvn.data.splits import hold_out, hold_out_groups, hold_out_latest, make_folds, split_by_date
+from keras_mvn.data.splits import hold_out, hold_out_groups, hold_out_latest, make_folds, split_by_date, usual_share
 
 
 def fingerprints(count):
@@ -11,13 +11,13 @@ def fingerprints(count):
 
 def test_sorted_classes_are_stratified_and_a_lone_row_is_trained_on():
     labels = np.array([*np.repeat(range(5), 20), 5])
-    assert np.bincount(labels[hold_out(fingerprints(101), labels)], minlength=6).tolist() == [3, 3, 3, 3, 3, 0]
+    assert np.bincount(labels[hold_out(fingerprints(101), labels, 0.15)], minlength=6).tolist() == [3, 3, 3, 3, 3, 0]
 
 
 def test_copies_stay_together_even_under_different_labels():
     random = np.random.default_rng(1)
     texts, labels = random.choice(fingerprints(300), 1000), random.integers(3, size=1000)
-    held = hold_out(texts, labels)
+    held = hold_out(texts, labels, 0.15)
     assert 100 < held.sum() < 200
     assert not set(texts[held]) & set(texts[~held])
 
@@ -28,13 +28,13 @@ def test_a_class_of_copies_keeps_its_text():
 
 def test_rows_keep_their_side_when_reordered_and_nearly_all_when_the_file_grows():
     texts, labels = fingerprints(2400), np.arange(2400) % 4
-    held = hold_out(texts[:2000], labels[:2000])
-    np.testing.assert_array_equal(hold_out(texts[1999::-1], labels[1999::-1])[::-1], held)
-    assert (hold_out(texts, labels)[:2000] == held).mean() > 0.98
+    held = hold_out(texts[:2000], labels[:2000], 0.15)
+    np.testing.assert_array_equal(hold_out(texts[1999::-1], labels[1999::-1], 0.15)[::-1], held)
+    assert (hold_out(texts, labels, 0.15)[:2000] == held).mean() > 0.98
 
 
 def test_a_large_file_holds_out_a_bounded_number():
-    assert hold_out(fingerprints(200_000), np.arange(200_000) % 2).sum() == 5000
+    assert hold_out(fingerprints(200_000), np.arange(200_000) % 2, usual_share(200_000)).sum() == 5000
 
 
 def test_groups_stay_whole_and_every_class_keeps_half_its_rows():

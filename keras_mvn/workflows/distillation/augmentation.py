@@ -4,8 +4,10 @@ import re
 
 import numpy as np
 
+from keras_mvn.data.columns import UNSPACED
+
 # A word with the space before it, or one character of a script that has no spaces.
-WORD = re.compile(r"\s*(?:[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]|[^\s\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]+)")
+WORD = re.compile(rf"\s*(?:[{UNSPACED}]|[^\s{UNSPACED}]+)")
 DROPPED, REPLACED = 0.15, 0.1
 
 
