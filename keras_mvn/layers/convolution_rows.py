@@ -9,7 +9,7 @@ from keras_mvn.layers.common import MASKED_SCORE, Shape, Tensor, as_table, regis
 
 @register
 class ConvolutionRows(keras.layers.Layer):
-    """One row for each n-gram order: filters max-pooled over the text, then tanh (Kim, 2014).
+    """One row for each n-gram order: filters max-pooled over the text, then an activation (Kim, 2014).
 
     Maps `(batch, steps, dim)` to `(batch, orders, filters)`. A window starts at every unmasked step, and reads zeros
     at masked steps and past the end, so that a text shorter than the window has a row too. A fully masked text gives
@@ -18,16 +18,20 @@ class ConvolutionRows(keras.layers.Layer):
     Args:
         orders: Window lengths.
         filters: Filters for each order; by default `dim`, so that the rows can join the text's own.
+        activation: The name of a rising function. The default keeps the rows in the range of projected tokens.
 
     >>> tuple(ConvolutionRows()(tf.ones((2, 7, 3))).shape)
     (2, 4, 3)
     """
 
-    def __init__(self, orders: Sequence[int] = (2, 3, 4, 5), filters: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, orders: Sequence[int] = (2, 3, 4, 5), filters: int | None = None, activation: str = "tanh", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         require_positive(orders=min(orders, default=0), filters=1 if filters is None else filters)
         self.orders = tuple(orders)
         self.filters = filters
+        self.activation = activation
 
     def build(self, rows_shape: Shape) -> None:
         dim = rows_shape[-1] or 0
@@ -52,7 +56,7 @@ class ConvolutionRows(keras.layers.Layer):
             axis=1,
         )
         has_tokens = tf.cast(tf.reduce_any(mask, axis=1), pooled.dtype)
-        return tf.tanh(pooled + self.bias) * has_tokens[:, None, None]
+        return keras.activations.get(self.activation)(pooled + self.bias) * has_tokens[:, None, None]
 
     def compute_output_spec(self, rows: Tensor, positions: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
         batch = (rows if positions is None else positions).shape[0]
@@ -62,7 +66,7 @@ class ConvolutionRows(keras.layers.Layer):
         return None
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "orders": self.orders, "filters": self.filters}
+        return {**super().get_config(), "orders": self.orders, "filters": self.filters, "activation": self.activation}
 
 
 def _pool(table: Tensor, kernel: Tensor, windows: Tensor) -> Tensor:

@@ -24,7 +24,8 @@ class ConvolutionalNetwork(Network):
         settings = self.settings
         self.distinct_tokens = DistinctTokens(name="distinct_tokens")
         self.token_dropout = TokenDropout(settings.token_dropout, name="mask")
-        self.convolutions = ConvolutionRows(WINDOWS, settings.filters, name="convolutions")
+        # The maximum over a long text would saturate tanh, and nothing would be learnt.
+        self.convolutions = ConvolutionRows(WINDOWS, settings.filters, "relu", name="convolutions")
         self.dropout = keras.layers.Dropout(settings.dropout, name="dropout")
         self.scores = keras.layers.Dense(self.num_classes, name="logits")
 

@@ -1,5 +1,6 @@
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 
 from keras_mvn.layers import ConvolutionRows
@@ -25,8 +26,10 @@ def test_matches_numpy_on_texts_shorter_than_the_windows():
     assert not np.any(actual[2])
 
 
-def test_gradients_match_a_stock_convolution():
-    layer, stock, rows = ConvolutionRows([3]), keras.layers.Conv1D(4, 3, activation="tanh"), tf.constant(ROWS)
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_gradients_match_a_stock_convolution(activation):
+    layer, stock = ConvolutionRows([3], activation=activation), keras.layers.Conv1D(4, 3, activation=activation)
+    rows = tf.constant(ROWS)
     layer(rows), stock(rows)
     stock.kernel.assign(np.stack(np.split(layer.kernels[0].numpy(), 3, axis=1)))
     with tf.GradientTape(persistent=True) as tape:
