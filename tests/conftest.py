@@ -1,5 +1,6 @@
 import copy
 import os
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SMALL = {"vectors": "none", "embedding_dim": 16, "view_dim": 8, "selector_dim": 4, "hidden_dim": 16, "lstm_dim": 6}
