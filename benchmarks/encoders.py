@@ -28,6 +28,7 @@ def training_rows(bench, name, per_class):
 
 def teacher(bench, options, name, per_class=0, **settings):
     """The model's path, and its results."""
+    settings |= {"epochs": options.teacher_epochs} if options.teacher_epochs else {}
     key = ".".join(map(str, ("teacher", name, per_class, options.encoder.replace("/", "-"), *settings.values())))
     path = bench.work / f"{key}.keras"
 
@@ -53,9 +54,8 @@ def student(bench, options, name, per_class=0):
             unlabelled = unlabelled.sample(min(len(unlabelled), options.most_unlabelled), random_state=0)
         elif name == "sst5":
             unlabelled = bench.table(name, "train_phrases").text.sample(options.most_unlabelled, random_state=0)
-        result = distill(
-            TextClassifier.load(path), rows.text, rows.label, unlabelled=unlabelled, cache=bench.work / "answers"
-        )
+        how = {"copies": None if options.copies < 0 else options.copies, "cache": bench.work / "answers"}
+        result = distill(TextClassifier.load(path), rows.text, rows.label, unlabelled=unlabelled, **how)
         return {"validation": result.accuracies, **scored(bench, result.student, name)}
 
     found = bench.remember(f"student.{path.stem}", measure)
@@ -129,5 +129,7 @@ if __name__ == "__main__":
         __doc__,
         (teachers, mean_pooling, students, twenty_rows_a_class, against_peers),
         **defaults,
+        teacher_epochs=0,  # With this and the next, the library chooses.
+        copies=-1,
         figures=str(HERE.parent / "docs" / "figures"),
     )

@@ -1,6 +1,7 @@
 """Regenerates the two papers' tables and figures from the recipes in trainers/, and an ablation of the default."""
 
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +23,11 @@ DOCUMENT_MODELS = {
     "`mvn`": ("", {"model": "mvn"}),
     "`amvn`": ("", {"model": "amvn"}),
 }
+ADAM = "Adam at 0.001, with averaging"
 DEPARTURES = {
     "None": {},
     "Weight averaging": {"averaging": 0.75},
-    "Adam at 0.001, with averaging": {"optimizer": "adam", "learning_rate": 0.001, "averaging": 0.75},
+    ADAM: {"optimizer": "adam", "learning_rate": 0.001, "averaging": 0.75},
 }
 
 
@@ -93,11 +95,10 @@ def learning_rates(bench, options):
 
 def mvn_table_1(bench, options):
     for recipe, published in (("mvn_sst5", 49.6), ("mvn_sst5_conv", 51.5)):
-        runs = [
-            run(bench, recipe, "sst5", "train_phrases", epochs=options.epochs, seed=s)
-            for s in range(options.long_seeds)
-        ]
-        yield {"Recipe": recipe, "Published": published, **spread(runs)}
+        for title in ("None", ADAM):
+            changes = {"epochs": options.epochs, **DEPARTURES[title]}
+            runs = [run(bench, recipe, "sst5", "train_phrases", seed=s, **changes) for s in range(options.long_seeds)]
+            yield {"Recipe": recipe, "Change": title, "Published": published, **spread(runs)}
 
 
 def departures(bench, options):
@@ -154,7 +155,8 @@ def mvn_figure_3(bench, options):
         yticklabels=list(scores),
     )
     for (row, column), value in np.ndenumerate(values):
-        axes.text(column, row, f"{value:.0f}", ha="center", va="center", color="w" if value > values.mean() else "k")
+        is_dark = value > values.min() + 0.6 * np.ptp(values)
+        axes.text(column, row, f"{value:.0f}", ha="center", va="center", color="w" if is_dark else "k")
     save(figure, options, "view-scores")
     return (
         {"Class": label, "Best view": np.argmax(row) + 1, "F1": f"{min(row):.2f} to {max(row):.2f}"}
@@ -165,20 +167,19 @@ def mvn_figure_3(bench, options):
 def mvn_table_3_and_figure_4(bench, options):
     figure = Figure((7, 2.8), layout="constrained")
     panels = dict(zip(("val_accuracy", "val_loss"), figure.subplots(1, 2), strict=True))
-    for recipe, published in (("mvn_ag_news", 7.49), ("mvn_ag_news_conv", 7.13)):
-        runs = [
-            run(bench, recipe, "ag_news", epochs=options.news_epochs, seed=seed) for seed in range(options.long_seeds)
-        ]
+    budgets = {"None": options.news_epochs, ADAM: options.epochs}
+    for (recipe, published), title in product((("mvn_ag_news", 7.49), ("mvn_ag_news_conv", 7.13)), budgets):
+        changes = {"epochs": budgets[title], **DEPARTURES[title]}
+        runs = [run(bench, recipe, "ag_news", seed=seed, **changes) for seed in range(options.long_seeds)]
         curves = pd.DataFrame(runs[0]["history"], range(1, len(runs[0]["history"]) + 1))
         for name, axes in panels.items():
-            axes.plot(curves[name], ".-", label=recipe)
-            axes.set(xlabel="epoch", ylabel=name.replace("val_", "validation "), xticks=curves.index)
-        yield {
-            "Recipe": recipe,
-            "Published error": published,
-            **spread([{"accuracy": 100 - r["accuracy"]} for r in runs]),
-        }
-    panels["val_loss"].legend()
+            axes.plot(curves[name], ".-", label=recipe + ", Adam" * (title == ADAM))
+            axes.set(
+                xlabel="epoch", ylabel=name.replace("val_", "validation "), xticks=range(1, max(budgets.values()) + 1)
+            )
+        errors = spread([{"accuracy": 100 - each["accuracy"]} for each in runs])
+        yield {"Recipe": recipe, "Change": title, "Published error": published, **errors}
+    panels["val_loss"].legend(fontsize="small")
     save(figure, options, "validation-curves")
 
 
