@@ -102,7 +102,7 @@ def twenty_rows_a_class(bench, options):
 def against_peers(bench, options):
     """Also draws the README's plot."""
     model, test = trained(bench, "banking77")[0], files(bench, "banking77")[1]
-    speed = bench.script("banking77.predict.0", "predict_speed.py", model, test)["texts_per_second"]
+    speed = bench.script("banking77.plotted", "predict_speed.py", model, test)["texts_per_second"]
     peers, slow = (
         bench.peers("banking77.peers", test.parent, "--train", "train"),
         teacher(bench, options, "banking77")[1],
