@@ -23,7 +23,7 @@ def load_tensorflow_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     original = os.dup(2)
-    # The import makes a million lasting objects. Searching them for garbage, now, later and at exit, takes seconds.
+    # The import makes many lasting objects. Searching them for garbage, now, later and at exit, takes seconds.
     gc.disable()
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123

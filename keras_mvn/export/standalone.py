@@ -12,7 +12,7 @@ from pathlib import Path
 
 def main(export: str, requests: str, answers: str) -> None:
     sys.modules["keras_mvn"] = None  # type: ignore[assignment]
-    gc.disable()  # This process is brief, and would spend a third of its time looking for garbage.
+    gc.disable()  # This process is brief, and would spend seconds looking for garbage.
     import tensorflow as tf
     import tensorflow_text  # noqa: F401  Registers the ops that the server links in.
 

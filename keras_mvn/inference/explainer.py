@@ -44,10 +44,7 @@ class Explainer:
         for text, first, last in zip(texts, bounds, bounds[1:], strict=False):
             spans = _in_characters(text, starts[first:last]), _in_characters(text, ends[first:last])
             all_words.append([Word(text[a:b], a, b, s) for a, b, s in zip(*spans, scores[first:last], strict=True)])
-        attention: list[dict[str, list[float]]] = [{} for _ in texts]
-        if self._kinds:
-            lengths = np.split(self._tokens_per_word(texts, all_words), bounds[1:-1])
-            attention = self._by_word(texts, found.labels, lengths)
+        attention = self._by_word(texts, found.labels, all_words)
         for row, text in enumerate(texts):
             probability, baseline = float(found.probabilities[row]), float(found.baselines[row])
             label_name = self._classes[found.labels[row]]
@@ -82,8 +79,11 @@ class Explainer:
                 named[kind.replace("_", "-")] = tf.gather(weights, labels, batch_dims=1)
         return self._is_word(ids), named
 
-    def _by_word(self, texts: list[str], labels: np.ndarray, lengths: list[np.ndarray]) -> list[dict[str, list[float]]]:
+    def _by_word(self, texts: list[str], labels: np.ndarray, words: list[list[Word]]) -> list[dict[str, list[float]]]:
         results: list[dict[str, list[float]]] = [{} for _ in texts]
+        if not self._kinds:
+            return results
+        lengths = np.split(self._tokens_per_word(texts, words), np.cumsum(list(map(len, words)))[:-1])
         names, order = self._kinds, np.argsort([-tokens.sum() for tokens in lengths], kind="stable")
         while len(order):
             rows, order = np.split(order, [max(group_size(lengths[order[0]].sum()), 1)])

@@ -40,7 +40,7 @@ class Trials:
         sizes = self.data.labelled_rows, self.data.num_classes, len(self.data.validation_rows)
         logger.info("Searching on %d rows of %d classes, validating on %d.", *sizes)
         self._validation = Validation(self.data, self._base)
-        self._validation.ngrams.result()
+        self._validation.ngrams.result()  # Waited for, as its time stands for that of the final fit.
         self._preparing_seconds = time.monotonic() - started
 
     def run(self, number: int, changes: dict[str, Any]) -> TrialResult:
