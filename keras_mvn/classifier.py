@@ -249,7 +249,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
                 yield from probabilities(texts)
 
     def save(self, path: str | Path) -> None:
-        """Writes one `.keras` file, whole or not at all. Of several workers, only the chief does."""
+        """Writes one `.keras` file, whole or not at all, and removes the run's checkpoint. Other workers do nothing."""
         model, settings = self.keras_model, make_settings(self.get_params())
         if not is_chief(settings.strategy):
             return
@@ -260,6 +260,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             report=self.report_,
         )
         storage.save_model(path, model, description)
+        # Only now, so that a failed save costs no training, and only once, as a later run may use the same name.
+        if checkpoint := self._fitted_settings.pop("checkpoint", None):
+            Path(checkpoint).unlink(missing_ok=True)
 
     def export(
         self,

@@ -86,7 +86,3 @@ class Checkpoints:
             signal.signal(signal.SIGTERM, previous)
         if self._terminated:  # It came after the last save.
             signal.raise_signal(signal.SIGTERM)
-
-    def remove(self) -> None:
-        if self.path:
-            self.path.unlink(missing_ok=True)

@@ -143,9 +143,7 @@ class Trainer:
             state.blend.thresholds if data.multi_label else 0.5,
             self.validation.at_least_one,
         )
-        report = self._report(rows[~data.invented[rows]])
-        self._checkpoints.remove()
-        return Trained(model, data.classes, report)
+        return Trained(model, data.classes, self._report(rows[~data.invented[rows]]))
 
     def _report(self, rows: np.ndarray) -> TrainingReport:
         data, state = self.data, self.state

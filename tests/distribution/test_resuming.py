@@ -9,6 +9,7 @@ import pytest
 from keras_mvn import TextClassifier
 from keras_mvn.errors import InputError
 from keras_mvn.training import checkpoints
+from keras_mvn.training.network_fit import NetworkFitter
 from tests.distribution.interruptions import in_epoch, signalled
 from tests.distribution.runs import TINY, flat, make_trainer, run_alone, train_command
 
@@ -61,7 +62,20 @@ def test_a_killed_run_resumes_to_the_same_model(checkpoint, tickets, uninterrupt
     assert "Resuming at epoch 2, step 0." in caplog.text
     np.testing.assert_array_equal(weights(classifier.keras_model), weights(uninterrupted.model))
     assert classifier.report_ == uninterrupted.report
-    assert not list(checkpoint.parent.iterdir())
+
+
+def test_a_failed_save_costs_no_training(checkpoint, tickets, uninterrupted, monkeypatch):
+    folder = checkpoint.parent
+    with pytest.raises(InputError):
+        TextClassifier(**SETTINGS, checkpoint=checkpoint).fit(tickets.text, tickets.label).save(folder / "no/m.keras")
+    monkeypatch.setattr(NetworkFitter, "run_steps", None)
+    classifier = TextClassifier(**SETTINGS, checkpoint=checkpoint).fit(tickets.text, tickets.label)
+    np.testing.assert_array_equal(weights(classifier.keras_model), weights(uninterrupted.model))
+    classifier.save(folder / "m.keras")
+    assert list(folder.iterdir()) == [folder / "m.keras"]
+    checkpoint.write_text("another run's")
+    classifier.save(folder / "m.keras")
+    assert checkpoint.exists()
 
 
 def test_sigterm_in_mid_epoch_and_in_the_refit_loses_no_step(tmp_path, uninterrupted, caplog):
@@ -75,7 +89,7 @@ def test_sigterm_in_mid_epoch_and_in_the_refit_loses_no_step(tmp_path, uninterru
     trainer.select()
     resumed = trainer.finish()
     np.testing.assert_array_equal(weights(resumed.model), weights(uninterrupted.model))
-    assert resumed.report.history[-1] == uninterrupted.report.history[-1] and not path.exists()
+    assert resumed.report.history[-1] == uninterrupted.report.history[-1]
 
 
 def test_a_long_epoch_is_saved_as_it_goes(tmp_path, monkeypatch):
