@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 @dataclass(frozen=True)
 class Bench:
     data: Path
-    yardsticks: Path
+    yardsticks: Path | None
     peers_python: Path | None
     work: Path
 
@@ -53,12 +53,18 @@ class Bench:
             (environment / "ready").touch()
         return self.peers_python or environment / "bin/python"
 
+    def yardstick(self, script: str) -> Path:
+        if not self.yardsticks:
+            sys.exit(f"This table needs --yardsticks, the folder of {script}.")
+        return self.yardsticks / script
+
     def peers(self, name: str, folder: Path, *arguments: object) -> dict[str, dict]:
-        lines = self.measure(name, self.python_for_peers(), self.yardsticks / "peers.py", folder, *arguments)["lines"]
+        script = self.yardstick("peers.py")
+        lines = self.measure(name, self.python_for_peers(), script, folder, *arguments)["lines"]
         return {line["peer"]: line for line in lines}
 
     def plain_keras(self, name: str, *arguments: object) -> dict:
-        return self.measure(name, sys.executable, self.yardsticks / "plain_keras.py", *arguments)
+        return self.measure(name, sys.executable, self.yardstick("plain_keras.py"), *arguments)
 
     def train(self, name: str, data: Path, *options: object) -> tuple[Path, dict]:
         model = self.work / f"{name}.keras"

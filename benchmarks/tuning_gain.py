@@ -37,7 +37,7 @@ def ours(bench: Bench, name: str, minutes: float, seed: int) -> dict:
 def fasttext(bench: Bench, name: str, minutes: float, threads: int) -> dict:
     # As in peers.py: fastText leaves part of its table uninitialised, and memory fresh from mmap is zero.
     python = "env", "MALLOC_MMAP_THRESHOLD_=1048576", bench.python_for_peers()
-    arguments = *files(bench, name), bench.yardsticks / "peers.py", max(round(60 * minutes), 1), threads
+    arguments = *files(bench, name), bench.yardstick("peers.py"), max(round(60 * minutes), 1), threads
     key = f"{name.replace('/', '-')}.autotune.{minutes:g}.{threads}"
     found = bench.measure(key, *python, HERE / "fasttext_autotune.py", *arguments)
     return {"fastText autotune": found["accuracy"], "fastText, s": found["seconds"]}
