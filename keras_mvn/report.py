@@ -13,7 +13,7 @@ class TrainingReport:
     Attributes:
         validation_accuracy: How often the likeliest label was right.
         precision_curve: For falling confidences, how many validation rows reached each, and how many were right.
-        blend: The weights of the network and of the n-gram branch's two classifiers.
+        blend: The weights of the network and of the n-gram branch's classifiers.
         trained_on: The texts trained on, as `pack_fingerprints` gives them.
     """
 

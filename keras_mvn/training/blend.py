@@ -12,11 +12,12 @@ from scipy.special import expit, log_softmax, softmax
 PRIOR_STRENGTH = 3.0
 # With this many training rows, the network earns half of the weight that it has with many.
 HALF_TRUSTED_ROWS = 1000
+USUAL_IMITATION = 0.2  # The weight of the n-grams' regression on a teacher.
 
 
 @dataclass(frozen=True)
 class Blend:
-    """The weights of the network and any n-gram branch's two classifiers, and what validation rows say of their sum.
+    """The weights of the network and any n-gram branch's classifiers, and what validation rows say of their sum.
 
     `offset` and `thresholds` are for several labels a text, and `precision_curve` for one.
     """

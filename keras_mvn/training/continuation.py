@@ -11,7 +11,8 @@ from keras_mvn.training.blend import Blend
 def inherited_blend(start: Trained, classes: np.ndarray) -> Blend:
     thresholds = np.full(len(classes), np.median(start.model.thresholds))
     thresholds[class_positions(start.classes, classes)] = start.model.thresholds
-    return Blend(start.report.blend, start.model.offset, thresholds=thresholds.tolist())
+    weights = start.report.blend[:3]  # A student's fourth is that of its teacher's answers, which are not at hand.
+    return Blend(weights, start.model.offset, thresholds=thresholds.tolist())
 
 
 def copy_weights(start: Trained, network: Network, classes: np.ndarray) -> None:

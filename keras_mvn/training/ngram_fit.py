@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from keras_mvn.layers.ngram_branch import NgramBranch, pair_keys
@@ -30,6 +31,8 @@ MEANING_SCALE = 0.8
 MOST_TOKENS_FOR_MEANING = 400_000
 # Rows times classes. Past this, the dense features would take minutes to fit.
 MOST_SCORES_FOR_MEANING = 2_000_000
+# Added to a teacher's probabilities before their logarithm, so that the unlikely classes do not dominate.
+PROBABILITY_FLOOR = 1e-3
 
 
 @dataclass(frozen=True)
@@ -43,20 +46,23 @@ class _Features:
 
 @dataclass(frozen=True)
 class NgramFit:
-    """Both classifiers are linear in the same n-grams, so any mixture of them is one table."""
+    """The classifiers are linear in the same n-grams, so any mixture of them is one table.
+
+    Attributes:
+        tables, biases: Those of the machine, of naive Bayes and, under a teacher, of a regression on its answers.
+    """
 
     keys: np.ndarray
     scales: np.ndarray
     once: bool
-    machine: np.ndarray
-    bias: np.ndarray
-    bayes: np.ndarray
+    tables: np.ndarray
+    biases: np.ndarray
 
-    def branch(self, machine: float, bayes: float) -> NgramBranch:
-        table = np.column_stack([machine * self.machine + bayes * self.bayes, self.scales**2])
-        branch = NgramBranch(self.keys, len(self.bias), self.once, name="ngrams")
+    def branch(self, *mixture: float) -> NgramBranch:
+        table = np.column_stack([np.tensordot(mixture, self.tables, 1), self.scales**2])
+        branch = NgramBranch(self.keys, self.biases.shape[1], self.once, name="ngrams")
         # Rounded to float16, the weights are saved in half the space.
-        branch.set_weights([np.pad(table, ((1, 0), (0, 0))).astype(np.float16), machine * self.bias])
+        branch.set_weights([np.pad(table, ((1, 0), (0, 0))).astype(np.float16), mixture @ self.biases])
         return branch
 
 
@@ -75,13 +81,19 @@ def fit_ngrams(data: TrainingData, rows: np.ndarray, seed: int) -> NgramFit:
     kept, features = _choose_features(keys, counts.astype(bool), _memberships(data, shares[0]), data, vectors)
     weights = np.zeros((features.expansion.shape[1] + 1, data.num_classes))
     class_totals = np.zeros((len(kept), data.num_classes))
+    imitation = np.zeros((len(kept) + 1, data.num_classes))
     for index, share in enumerate(shares):
         counts = count_ngrams(data, share, features.keys) if index else counts[:, kept]
         texts = unit_rows(counts, features.scales, once)
         class_totals += (texts.T @ _memberships(data, share).multiply(data.weights[share, None])).toarray()
         weights += _fit_machines(texts @ features.expansion, data, share, seed) / count
+        if data.has_soft_labels:
+            imitation += _regress_on_teacher(texts @ sparse.diags(features.scales), data, share) / count
     bayes = features.scales[:, None] * _complement_bayes(features.scales[:, None] * class_totals)
-    return NgramFit(features.keys, features.scales, once, features.expansion @ weights[:-1], weights[-1], bayes)
+    parts = [(features.expansion @ weights[:-1], weights[-1]), (bayes, np.zeros(data.num_classes))]
+    if data.has_soft_labels:
+        parts.append((features.scales[:, None] * imitation[:-1], imitation[-1]))
+    return NgramFit(features.keys, features.scales, once, *map(np.stack, zip(*parts, strict=True)))
 
 
 def unit_rows(counts: sparse.csr_matrix, scales: np.ndarray, once: bool) -> sparse.csr_matrix:
@@ -193,6 +205,15 @@ def _complement_bayes(class_totals: np.ndarray) -> np.ndarray:
     elsewhere = (totals - class_totals + BAYES_SMOOTHING) * (totals > 0)
     logs = np.log(elsewhere / elsewhere.sum(axis=0), out=np.zeros_like(elsewhere), where=totals > 0)
     return logs.mean(axis=1, keepdims=True) - logs
+
+
+def _regress_on_teacher(features: sparse.csr_matrix, data: TrainingData, rows: np.ndarray) -> np.ndarray:
+    """Log-probabilities also say how sure the teacher is, and which class comes second. The biases are the last row."""
+    ridge, columns = Ridge(solver="sparse_cg", tol=0.01), []
+    for probabilities in data.targets[rows].T.tocsr():  # A class at a time, so that memory stays flat.
+        ridge.fit(features, np.log1p(probabilities.toarray()[0] / PROBABILITY_FLOOR), data.weights[rows])
+        columns.append(np.append(ridge.coef_, ridge.intercept_))
+    return np.column_stack(columns)
 
 
 def _fit_machines(features: sparse.csr_matrix, data: TrainingData, rows: np.ndarray, seed: int) -> np.ndarray:

@@ -44,5 +44,6 @@ def update_ngrams(data: TrainingData, rows: np.ndarray) -> NgramFit:
     limits = {"maxiter": MOST_STEPS, "maxcor": 4}
     best = minimize(objective, np.zeros(len(met) * data.num_classes), jac=True, method="L-BFGS-B", options=limits).x
     table[met] += scales[met, None] * best.reshape(len(met), -1)
-    machine_weight = data.start.report.blend[1]
-    return NgramFit(keys, scales, old.once, table / machine_weight, bias / machine_weight, np.zeros_like(table))
+    # The whole branch takes the machine's place in the blend, and naive Bayes's stays empty.
+    shares = np.array([1 / data.start.report.blend[1], 0])
+    return NgramFit(keys, scales, old.once, np.multiply.outer(shares, table), np.outer(shares, bias))

@@ -70,6 +70,11 @@ class TrainingData:
     def has_plain_labels(self) -> bool:
         return not (self.multi_label or self.teacher or self.replays)
 
+    @property
+    def has_soft_labels(self) -> bool:
+        """Whether a teacher spreads each row over the classes."""
+        return self.teacher is not None and not self.multi_label
+
     def is_held_out(self, fingerprints: np.ndarray) -> np.ndarray:
         return np.isin(fingerprints, self.fingerprints[self.validation_rows])
 

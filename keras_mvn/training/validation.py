@@ -9,7 +9,7 @@ import numpy as np
 from keras_mvn.config import Settings
 from keras_mvn.inference.abstention import precision_curve
 from keras_mvn.models.familiarity_guard import FamiliarityGuard
-from keras_mvn.training.blend import Blend, fit_blend, to_probabilities, usual_blend
+from keras_mvn.training.blend import USUAL_IMITATION, Blend, fit_blend, to_probabilities, usual_blend
 from keras_mvn.training.continuation import inherited_blend
 from keras_mvn.training.ngram_fit import NgramFit, fit_ngrams
 from keras_mvn.training.ngram_update import update_ngrams
@@ -32,6 +32,8 @@ class Validation:
             self.usual = inherited_blend(data.start, data.classes)
         else:
             self.usual = usual_blend(len(data.training_rows), data.num_classes, settings.ngrams, bool(settings.encoder))
+            if settings.ngrams and data.has_soft_labels:
+                self.usual = Blend((*self.usual.weights, USUAL_IMITATION))
         sizes = data.targets.getnnz(axis=1)[data.training_rows[: data.labelled_rows]]
         self.at_least_one = data.multi_label and bool(sizes.all())
         if data.start:
@@ -43,7 +45,8 @@ class Validation:
     @cached_property
     def _scores(self) -> list[np.ndarray]:
         fit = self.ngrams.result()
-        return [self._data.corpus.map_rows(fit.branch(*mixture), self.rows) for mixture in ((1, 0), (0, 1)) if fit]
+        branches = (fit.branch(*alone) for alone in np.eye(len(fit.tables))) if fit else ()
+        return [self._data.corpus.map_rows(branch, self.rows) for branch in branches]
 
     def start_ngrams(self, rows: np.ndarray) -> Future[NgramFit | None]:
         return _BESIDE_THE_NETWORK.submit(self._fit_ngrams, rows)
@@ -78,7 +81,7 @@ class Validation:
             return None
 
         def guard_without(rows: np.ndarray) -> FamiliarityGuard:
-            seen = data.corpus.tokens_outside(rows)
+            seen = data.corpus.tokens_outside(np.union1d(rows, np.flatnonzero(data.invented)))
             if earlier is not None:
                 seen[: len(earlier.seen)] |= earlier.seen
             return FamiliarityGuard.of(data.tokenizer.get_vocabulary(), seen)

@@ -3,7 +3,12 @@ import pandas as pd
 import pytest
 
 from keras_mvn import InputError, TextClassifier, distill
-from keras_mvn.workflows.distillation.augmentation import altered_copies
+from keras_mvn.config import Settings
+from keras_mvn.data import MemoryExamples
+from keras_mvn.training import ngram_fit
+from keras_mvn.training.preparation import prepare
+from keras_mvn.workflows.distillation import augmentation
+from keras_mvn.workflows.distillation.augmentation import Alterer
 from keras_mvn.workflows.distillation.teacher import CachedTeacher
 from tests.conftest import QUICK
 from tests.test_cli import invoke
@@ -47,10 +52,52 @@ def test_answers_are_cached_by_teacher_and_texts(teacher, trained, tmp_path, mon
     np.testing.assert_array_equal(CachedTeacher(teacher, tmp_path)(["late parcel"]), first)
 
 
-def test_copies_differ_but_use_the_texts_own_words(tickets):
-    copies = altered_copies([*tickets.text, "", "退款还没有到"], np.random.default_rng(0))
-    assert np.mean(np.array(copies[:360]) != tickets.text) > 0.9
-    assert {word for copy in copies for word in copy.split() if word.isascii()} <= set(" ".join(tickets.text).split())
+def test_the_teacher_reads_only_the_texts_that_are_new(teacher, tmp_path, monkeypatch):
+    texts, read = ["wrong bill", "late parcel", "it crashes \ud83d", "wrong bill"], []
+    expected, predict = teacher.predict_proba(texts), teacher.predict_proba
+    CachedTeacher(teacher, tmp_path)(["late parcel"])
+    monkeypatch.setattr(teacher, "predict_proba", lambda texts: read.extend(texts) or predict(texts))
+    np.testing.assert_allclose(CachedTeacher(teacher, tmp_path)(texts), expected, atol=1e-6)
+    assert read == [texts[0], texts[2]]
+    (file,) = tmp_path.iterdir()
+    assert b"parcel" not in file.read_bytes()
+    file.write_text("no database" * 100)
+    with pytest.raises(InputError, match="Delete that file"):
+        CachedTeacher(teacher, tmp_path)
+
+
+def test_copies_replace_words_by_their_neighbours_and_keep_the_rest(monkeypatch):
+    monkeypatch.setattr(augmentation, "NEIGHBOURS", 1)
+    tokens = ["##s", "late", "slow", "款", "钱"]
+    alter = Alterer(tokens, np.array([[1, 0, 0], [1, 0, 0], [9, 2, 0], [0, 1, 0], [0, 2, 1]], np.float32), seed=0)
+    copies = pd.Series(alter(["So  LATE!"] * 1000))
+    assert set(copies) == {"So  LATE!", "So  slow!"}
+    assert (copies == "So  slow!").mean() == pytest.approx(augmentation.REPLACED, abs=0.05)
+    assert set(alter(["退款", ""] * 50)) == {"退款", "退钱", ""}
+
+
+def test_the_ngram_branch_has_the_ridge_regression_on_the_teachers_answers(teacher, tickets):
+    examples = MemoryExamples(tickets.text, tickets.label)
+    data, _ = prepare(examples, None, Settings(**QUICK), teacher=teacher.trained)
+    data = data.taught([[f"{text} again" for text in tickets.text]], teacher.predict_proba, invented=False)
+    rows = data.training_rows
+    fit = ngram_fit.fit_ngrams(data, rows, seed=0)
+    counts = ngram_fit.count_ngrams(data, rows, fit.keys).toarray()
+    features = counts * fit.scales / np.sqrt(counts @ fit.scales**2)[:, None]
+    features -= features.mean(axis=0)
+    logs = np.log(1 + data.targets[rows].toarray() / ngram_fit.PROBABILITY_FLOOR)
+    solved = np.linalg.solve(features.T @ features + np.eye(len(fit.keys)), features.T @ logs)
+    scores = fit.branch(0, 0, 1)(data.corpus.padded(rows))
+    np.testing.assert_allclose(scores, features @ solved + logs.mean(axis=0), atol=0.2)
+
+
+def test_a_student_can_go_on_training(teacher, tickets, tmp_path):
+    options = {"student": TextClassifier(**QUICK), "cache": tmp_path, "copies": 0}
+    student = distill(teacher, tickets.text, tickets.label, **options).student
+    before = student.score(tickets.text, tickets.label)
+    student.fit_more([f"buy cheap pills, lot {lot}" for lot in "abcdefghijkl"], ["spam"] * 12)
+    assert student.predict(["buy cheap pills"]).tolist() == ["spam"]
+    assert student.score(tickets.text, tickets.label) > before - 0.05
 
 
 def test_a_label_that_the_teacher_lacks_is_refused(teacher):

@@ -15,7 +15,7 @@ from keras_mvn.data.columns import choose_text_columns, joined_texts
 from keras_mvn.data.labels import class_positions
 from keras_mvn.data.table import BLOCK_ROWS
 from keras_mvn.errors import InputError
-from keras_mvn.workflows.distillation.augmentation import altered_copies
+from keras_mvn.workflows.distillation.augmentation import Alterer
 from keras_mvn.workflows.distillation.teacher import CachedTeacher, usual_cache
 
 if TYPE_CHECKING:
@@ -76,6 +76,8 @@ def distill(
         raise InputError(f"The teacher lacks the label {lacking.tolist()[0]!r}. Train it on this data first.")
     if copies is not None and copies < 0:
         raise InputError(f"`copies` must be at least 0, got {copies}.")
+    if copies and settings.encoder:
+        raise InputError("A student with an encoder has no token vectors to alter copies by. Leave out `copies`.")
     more = unlabelled_texts(unlabelled, options, examples.text_columns)
     teach = CachedTeacher(teacher, Path(cache or usual_cache()))
     from keras_mvn.training.devices import choose_devices
@@ -94,7 +96,8 @@ def distill(
     with devices.reporting_lost_workers(), releasing_graphs():
         if len(held):
             logger.info("Training without the teacher, for comparison.")
-            undistilled = Trainer(plain, settings.model_copy(update={"checkpoint": None, "log_dir": None}), devices)
+            unrecorded = settings.model_copy(update={"checkpoint": None, "log_dir": None})
+            undistilled = Trainer(replace(plain, teacher=None), unrecorded, devices)
             undistilled.select()
             source, first = (held_out, len(examples)) if held_out else (examples, 0)
             accuracies["teacher"] = accuracy(teach(source.texts_at((held - first).tolist())))
@@ -143,9 +146,11 @@ def _taught(
 
     if copies is None:
         copies = min(round(ENOUGH_TEXTS / len(data.training_rows)) - 1, MOST_COPIES)
-    random = np.random.default_rng(seed)
+    if copies <= 0 or data.reader.vectors is None:
+        return data
+    alter = Alterer(data.tokenizer.get_vocabulary(), data.reader.vectors, seed)
     originals = (texts for _ in range(copies) for texts in chain(labelled(), more()))
-    return data.taught((altered_copies(_unheld(texts, data), random) for texts in originals), teach, invented=True)
+    return data.taught((alter(_unheld(texts, data)) for texts in originals), teach, invented=True)
 
 
 def _unheld(texts: list[str], data: "TrainingData") -> list[str]:
