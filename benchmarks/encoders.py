@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+import pandas as pd
 from matplotlib.figure import Figure
 from measuring import HERE, print_tables
 from run import PEERS, files, trained
@@ -44,25 +45,25 @@ def teacher(bench, options, name, per_class=0, **settings):
 
 def student(bench, options, name, per_class=0):
     path, taught_by = teacher(bench, options, name, per_class)
+    rows, unlabelled, validation = training_rows(bench, name, per_class), None, None
+    if per_class:
+        unlabelled = bench.table(name, "train").drop(rows.index).text
+        unlabelled = unlabelled.sample(min(len(unlabelled), options.most_unlabelled), random_state=0)
+    elif name == "sst5":  # Phrases overlap, so held-out ones would not be new.
+        phrases, dev = bench.table(name, "train_phrases"), bench.table(name, "dev")
+        rows = pd.concat([rows, phrases.sample(min(len(phrases), options.most_phrases), random_state=0)])
+        validation = dev.text, dev.label
 
-    rows = training_rows(bench, name, per_class)
-
-    def measure():
-        unlabelled = None
-        if per_class:
-            unlabelled = bench.table(name, "train").drop(rows.index).text
-            unlabelled = unlabelled.sample(min(len(unlabelled), options.most_unlabelled), random_state=0)
-        elif name == "sst5":
-            unlabelled = bench.table(name, "train_phrases").text.sample(options.most_unlabelled, random_state=0)
-        how = {"copies": None if options.copies < 0 else options.copies, "cache": bench.work / "answers"}
-        result = distill(TextClassifier.load(path), rows.text, rows.label, unlabelled=unlabelled, **how)
+    def distilled():
+        how = {"unlabelled": unlabelled, "validation": validation, "cache": bench.work / "answers"}
+        result = distill(TextClassifier.load(path), rows.text, rows.label, **how)
         return {"validation": result.accuracies, **scored(bench, result.student, name)}
 
-    found = bench.remember(f"student.{path.stem}", measure)
-    plain = bench.remember(
-        f"undistilled.{name}.{per_class}", lambda: scored(bench, TextClassifier().fit(rows.text, rows.label), name)
-    )
-    found["undistilled"] = plain["accuracy"]
+    def undistilled():
+        return scored(bench, TextClassifier().fit(rows.text, rows.label, validation=validation), name)
+
+    found = bench.remember(f"student.{path.stem}.{len(rows)}.{0 if unlabelled is None else len(unlabelled)}", distilled)
+    found["undistilled"] = bench.remember(f"undistilled.{name}.{len(rows)}", undistilled)["accuracy"]
     lead = taught_by["accuracy"] - found["undistilled"]
     return {
         "Data": name,
@@ -83,6 +84,19 @@ def teachers(bench, options):
             "Training, min": f"{found['minutes']:.1f}",
             "Texts a second": f"{found['speed']:,.0f}",
         }
+
+
+def second_round(bench, options):
+    """What `train --from` adds to a teacher, on the same rows."""
+    for name in options.sets:
+        path, first = teacher(bench, options, name)
+
+        def measure(path=path, name=name):
+            rows = bench.table(name, "train")
+            return scored(bench, TextClassifier.load(path).fit_more(rows.text, rows.label), name)
+
+        second = bench.remember(f"{path.stem}.again", measure)
+        yield {"Data": name, "First": f"{first['accuracy']:.1f}", "Second": f"{second['accuracy']:.1f}"}
 
 
 def mean_pooling(bench, options):
@@ -127,9 +141,9 @@ if __name__ == "__main__":
     defaults = {"sets": SETS, "encoder": DEFAULT_VECTORS, "mixed_precision": "off", "most_unlabelled": 12_000}
     print_tables(
         __doc__,
-        (teachers, mean_pooling, students, twenty_rows_a_class, against_peers),
+        (teachers, second_round, mean_pooling, students, twenty_rows_a_class, against_peers),
         **defaults,
-        teacher_epochs=0,  # With this and the next, the library chooses.
-        copies=-1,
+        most_phrases=60_000,
+        teacher_epochs=0,  # The library chooses.
         figures=str(HERE.parent / "docs" / "figures"),
     )
