@@ -25,6 +25,16 @@ def test_files_of_every_format_still_predict_the_same(model, version):
     np.testing.assert_allclose(loaded.predict_proba(expected["texts"]), expected[model], atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["encoder_bert", "encoder_roberta", "student", "several_labels"])
+def test_format_1_encoders_students_and_taggers_still_predict_the_same(kind):
+    expected = json.loads((FIXTURES / "format_1/expected_kinds.json").read_text())
+    loaded, texts = TextClassifier.load(FIXTURES / f"format_1/{kind}.keras"), expected["texts"]
+    assert loaded.classes_.tolist() == expected[kind]["labels"]
+    np.testing.assert_allclose(loaded.predict_proba(texts), expected[kind]["probabilities"], atol=1e-5)
+    filled = [row for row, text in enumerate(texts) if text]
+    assert loaded.predict(texts)[filled].tolist() == [expected[kind]["predictions"][row] for row in filled]
+
+
 def test_keras_itself_opens_the_file_which_holds_no_optimiser(model_file, trained):
     model = keras.saving.load_model(model_file, safe_mode=True)
     np.testing.assert_allclose(model(np.array(["late"], object)), trained.predict_proba(["late"]), atol=1e-5)
