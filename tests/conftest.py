@@ -8,6 +8,9 @@ import pandas as pd
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# The tests run side by side, and their models are too small to gain from more threads.
+for variable in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
