@@ -1,6 +1,7 @@
 """What training, prediction and the export ask of any tokeniser."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -24,6 +25,7 @@ class BaseTokenizer(keras.layers.Layer):
         self.vocabulary_size = len(tokens)
         self.max_tokens = max_tokens
         self.built = True
+        self.supports_jit = False  # XLA has no string ops.
 
     def get_vocabulary(self) -> list[str]:
         """The tokens in id order."""
@@ -32,6 +34,10 @@ class BaseTokenizer(keras.layers.Layer):
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """The ids of each text's first `max_tokens * MAX_BYTES_PER_TOKEN` bytes."""
         raise NotImplementedError
+
+    def portable(self) -> dict[str, Any] | None:
+        """The JSON definition of an equal `runtime.tokenizer.PortableTokenizer`, or None if there can be none."""
+        return None
 
     def tokenize(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """Each text's ids, and whether the length limit cut it."""

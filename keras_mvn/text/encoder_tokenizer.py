@@ -1,12 +1,14 @@
 """Strings to a pretrained encoder's own tokens, inside the graph."""
 
 import base64
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 import tensorflow_text as tf_text
+import tokenizers
 
 from keras_mvn.errors import import_extra
 from keras_mvn.text.base_tokenizer import BaseTokenizer
@@ -64,6 +66,13 @@ class WordPieceTokenizer(EncoderTokenizer):
         if self.lowercase:  # Letter by letter in the reference, so without a final sigma.
             texts = tf.strings.lower(tf.strings.regex_replace(texts, "Σ", "σ"), "utf-8")
         return self.word_pieces.tokenize(texts)
+
+    def portable(self) -> dict[str, Any] | None:
+        ids = {token: place for place, token in enumerate(self.get_vocabulary()[1:])}
+        twin = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids))
+        twin.normalizer = tokenizers.normalizers.BertNormalizer(True, True, self.strip_accents, self.lowercase)
+        twin.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+        return {"pipeline": json.loads(twin.to_str()), "max_tokens": self.max_tokens, "first_id": 1}
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "lowercase": self.lowercase, "strip_accents": self.strip_accents}

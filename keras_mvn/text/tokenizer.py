@@ -1,13 +1,16 @@
 """Strings to the ids of a vocabulary of words and word pieces."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
+import tokenizers
 
 from keras_mvn.text.base_tokenizer import BaseTokenizer
 from keras_mvn.text.normalization import (
+    PRIVATE_DATA,
     RESERVED_TOKENS,
     SENTENCE_END,
     normalize,
@@ -50,6 +53,17 @@ class Tokenizer(BaseTokenizer):
         ended = tf.concat([words, tf.RaggedTensor.from_row_lengths(ends, has_words, validate=False)], axis=1)
         splits = tf.gather(ended.row_splits, sentences.row_splits)
         return tf.RaggedTensor.from_row_splits(ended.values, splits, validate=False)
+
+    def portable(self) -> dict[str, Any] | None:
+        if self.sentences:
+            return None
+        ids = {token: place for place, token in enumerate(self.get_vocabulary())}
+        twin = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, max_input_chars_per_word=200))
+        steps = tokenizers.normalizers
+        hiding = steps.Replace(tokenizers.Regex(PRIVATE_DATA), " PRIVATE ")
+        twin.normalizer = steps.Sequence([steps.NFKC(), steps.BertNormalizer(strip_accents=False), hiding])
+        twin.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+        return {"pipeline": json.loads(twin.to_str()), "max_tokens": self.max_tokens, "first_id": 0}
 
     def get_config(self) -> dict[str, Any]:
         own = {"vocabulary": self._lines, "max_tokens": self.max_tokens, "sentences": self.sentences}
