@@ -13,6 +13,7 @@ from keras_mvn.errors import InputError
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 
 Architecture = Literal["mvn", "amvn", "amb", "mb", "han", "cnn"]
+Effort = Literal["fast", "auto", "full"]
 Links = Literal["all", "previous", "none"]
 Pooling = Literal["attention", "mean", "max"]
 Strategy = Literal["auto", "single", "mirrored", "multi-worker"]
@@ -31,6 +32,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     model: Architecture = Field(default="mvn", description="The network.")
+    effort: Effort | None = Field(
+        default=None, description="Which texts reach the encoder stage: none (fast), the unsure ones (auto), or all."
+    )
 
     # Text
     vectors: str = Field(
