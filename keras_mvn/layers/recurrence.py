@@ -171,7 +171,8 @@ def run_lstms(
             return [*d_tables, *d_kernels]
 
         targets = [schedule.targets for schedule in schedules]
-        return tf.raw_ops.ParallelDynamicStitch(indices=targets, data=outputs), gradient
+        # On a GPU this op leaves the outputs on the device, whereas ParallelDynamicStitch copies them to the host.
+        return tf.dynamic_stitch(targets, outputs), gradient
 
     outputs = run(*(tf.reshape(table, (-1, width)) for table in projected), *recurrent)
     return tf.reshape(outputs, (groups, tf.size(positions), 2 * units))
