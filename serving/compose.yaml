@@ -4,6 +4,7 @@ name: keras-mvn
 services:
   classifier:
     build: .
+    init: true # Otherwise the image's start-up shell is process 1, and ignores Ctrl-C and SIGTERM.
     restart: unless-stopped
     ports:
       - "127.0.0.1:8500:8500" # gRPC

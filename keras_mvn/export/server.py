@@ -22,7 +22,8 @@ def paste_commands(directory: str | Path) -> tuple[str, str]:
     ports = ["-p", "127.0.0.1:8500:8500", "-p", "127.0.0.1:8501:8501"]
     model = ["--mount", mount.getvalue().rstrip(), "-e", f"MODEL_NAME={name}"]
     request = json.dumps({"instances": ["My order has not arrived."]})
+    # Without --init, the image's start-up shell is process 1, and ignores Ctrl-C and SIGTERM.
     return (
-        shlex.join(["docker", "run", "--rm", *ports, *model, SERVER_IMAGE, *SERVER_FLAGS]),
+        shlex.join(["docker", "run", "--rm", "--init", *ports, *model, SERVER_IMAGE, *SERVER_FLAGS]),
         shlex.join(["curl", "-d", request, f"http://127.0.0.1:8501/v1/models/{name}:predict"]),
     )

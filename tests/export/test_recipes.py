@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 
-from keras_mvn.export.server import SERVER_FLAGS, SERVER_IMAGE
+from keras_mvn.export.server import SERVER_FLAGS, SERVER_IMAGE, paste_commands
 from tests.export.recipes import ROOT, SERVING, image_flags
 
 
@@ -43,6 +44,12 @@ def test_the_image_is_the_one_that_export_prints_and_ports_stay_on_loopback():
     assert set(SERVER_FLAGS) <= set(image_flags())
     services = yaml.safe_load((SERVING / "compose.yaml").read_text())["services"].values()
     assert {port.split(":")[0] for service in services for port in service["ports"]} == {"127.0.0.1"}
+
+
+def test_an_init_process_passes_signals_to_the_server(tmp_path):
+    arguments = shlex.split(paste_commands(tmp_path)[0])
+    assert "--init" in arguments[: arguments.index(SERVER_IMAGE)]
+    assert yaml.safe_load((SERVING / "compose.yaml").read_text())["services"]["classifier"]["init"] is True
 
 
 def parse_server_config(file_name, message_name):
