@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-slow lint setup
 
 demo: $(READY)
 	mkdir -p build
@@ -11,7 +11,10 @@ demo: $(READY)
 	$(BIN)/keras-mvn predict build/tickets.keras examples/new_tickets.csv
 
 test: $(READY)
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m 'not slow'
+
+test-slow: $(READY)
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -23,7 +23,7 @@ jobs:
       - name: Install the server's TensorFlow release
         run: |
           python -m venv "$RUNNER_TEMP/server-release"
-          "$RUNNER_TEMP/server-release/bin/pip" install tensorflow==2.20.0 tensorflow-text==2.20.1
+          "$RUNNER_TEMP/server-release/bin/pip" install --requirement .ci/server-release.txt
       - run: pytest -ra tests/export
         env:
           REQUIRE_TF_SERVING: "1"

@@ -17,7 +17,10 @@ from keras_mvn.inference.assembled import predictor_for
 from keras_mvn.models import NETWORKS
 from tests.export.small_models import NAMES, TEXTS, assembled_model, text_model
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The C API is loaded by its Linux file names.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="The C API is loaded by its Linux file names."),
+]
 
 KINDS = [*NETWORKS, "assembled", "mvn-int8", "cnn-int8", "assembled-int8"]
 
