@@ -32,33 +32,39 @@ def find_position(names: Sequence[str], wanted: str) -> int | None:
 
 
 def choose_text_columns(
-    table: Table, stated: Sequence[str], label: str | None, remembered: Sequence[str], split: int | None = None
+    table: Table, stated: Sequence[str], label: str | None, remembered: Sequence[str], taken: Sequence[int] = ()
 ) -> list[int]:
     """The stated columns, else those a model was trained on, else the source's own, else the only one with texts."""
     if stated:
         return list(dict.fromkeys(stated_column(table, name, "--text-column") for name in stated))
     found = [find_position(table.header, name) for name in remembered if name_key(name) in map(name_key, table.header)]
-    if found and len(found) == len(remembered) and None not in found:
+    if found and len(found) == len(remembered) and not {None, *taken}.intersection(found):
         return [position for position in found if position is not None]
     if table.default_text_columns:
         return list(map(table.header.index, table.default_text_columns))
 
     labels = [stated_column(table, label, "--label-column")] if label else _named(table, LABEL_NAMES)
-    others = [position for position in range(len(table.header)) if position not in (*labels, split)]
+    others = [position for position in range(len(table.header)) if position not in (*labels, *taken)]
     named, filled = _named(table, TEXT_NAMES), _filled(table, others)
     candidates = (
         [position for position in _named(table, {"text"}) if position in others]
         or [position for position in filled if position in named or _holds_prose(table.sample[position])]
         or [position for position in filled if not all(map(NUMBER.fullmatch, table.sample[position]))]
     )
-    if len(table.header) == 1 and others:
-        candidates = others
+    if len(table.header) == 1 and not (taken or label):
+        candidates = [0]
     if len(candidates) != 1:
         raise InputError(
             f"Cannot tell which column of {table.name} holds the text: {describe(table, candidates or None)}. "
-            "Pass --text-column, more than once to join columns."
+            + table.advice_without_text
         )
     return candidates
+
+
+def names_of(table: Table, positions: Sequence[int]) -> tuple[str, ...]:
+    """The names by which a model can find these columns again, or nothing if one of them has none."""
+    names = tuple(table.header[position].strip() for position in positions)
+    return names if table.has_header and all(names) else ()
 
 
 def choose_label_column(table: Table, stated: str | None, text_columns: Sequence[int], split: int | None = None) -> int:

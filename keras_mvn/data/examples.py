@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,7 +31,8 @@ class Examples(ABC):
 
     classes: np.ndarray  # The distinct labels.
     multi_label = False
-    text_columns: tuple[str, ...] = ()  # Where a file named them.
+    text_columns: tuple[str, ...] = ()  # Where a file or a data frame named them.
+    sources: Sequence[Path] = ()  # The files, folders and patterns behind them, which no output may replace.
     split: Split | None = None
 
     @abstractmethod

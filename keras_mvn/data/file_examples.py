@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from keras_mvn.data.columns import (
     choose_text_columns,
     describe,
     joined_texts,
+    names_of,
     stated_column,
 )
 from keras_mvn.data.examples import Chunk, Examples, object_column
@@ -50,8 +50,7 @@ class FileExamples(Examples):
         self, table: Table, texts: Sequence[int], label: int, known_classes: Any = None, separator: str | None = None
     ) -> None:
         self.table, self._texts, self._label, self.label_separator = table, texts, label, separator
-        names = [table.header[position].strip() for position in texts]
-        self.text_columns = tuple(names) if table.has_header and all(names) else ()
+        self.text_columns, self.sources = names_of(table, texts), table.sources
         self.label_column = (table.header[label].strip() or None) if table.has_header else None
         self._column = f"Column {describe(table, [label])} of {table.name}"
         self._labels_in: dict[LabelCell, tuple[str, ...]] = {}
@@ -147,7 +146,7 @@ class FileExamples(Examples):
 
 
 def read_examples(
-    source: str | Path,
+    source: Any,
     options: ReadOptions | None = None,
     *,
     remembered_text_columns: Sequence[str] = (),
@@ -161,7 +160,8 @@ def read_examples(
     table = open_table(source, options, remembered_text_columns=remembered_text_columns)
     split_name, option = options.group_column or options.date_column, "group" if options.group_column else "date"
     split = stated_column(table, split_name, f"--{option}-column") if split_name else None
-    texts = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns, split)
+    taken = () if split is None else (split,)
+    texts = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns, taken)
     label = choose_label_column(table, options.label_column, texts, split)
     logger.info("%s: text from column %s, label from %s.", table.name, describe(table, texts), describe(table, [label]))
     examples = FileExamples(table, texts, label, known_classes, options.label_separator)

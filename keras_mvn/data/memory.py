@@ -1,17 +1,21 @@
 """Texts and labels that are already in memory: lists, arrays and data frames."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 
-from keras_mvn.data.columns import join_columns
+from keras_mvn.data.columns import choose_text_columns, describe, joined_texts, names_of
 from keras_mvn.data.examples import Chunk, Examples, object_column
 from keras_mvn.data.labels import check_class_count, check_not_flags
+from keras_mvn.data.readers.frame import is_frame, read_frame
 from keras_mvn.data.splits import Split, split_by_date, split_by_group
-from keras_mvn.data.table import BLOCK_ROWS, in_blocks
+from keras_mvn.data.table import BLOCK_ROWS, Table, as_strings, in_blocks
 from keras_mvn.data.tf_datasets import dataset_rows, is_dataset
 from keras_mvn.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 LABEL_SET = list | tuple | Set | np.ndarray
 
@@ -19,7 +23,19 @@ LABEL_SET = list | tuple | Set | np.ndarray
 class MemoryExamples(Examples):
     """Every row as given, blank texts included. `classes` is sorted and keeps the labels' type."""
 
-    def __init__(self, texts: Any, labels: Any, weights: Any = None, groups: Any = None, dates: Any = None) -> None:
+    def __init__(
+        self,
+        texts: Any,
+        labels: Any,
+        weights: Any = None,
+        groups: Any = None,
+        dates: Any = None,
+        *,
+        remembered_text_columns: Sequence[str] = (),
+    ) -> None:
+        if is_frame(texts):
+            labels = list(labels) if isinstance(labels, Iterator) else labels
+            texts, self.text_columns = _frame_texts(texts, remembered_text_columns, labels)
         self.texts = as_texts(texts)
         if not self.texts:
             raise InputError("`texts` is empty. Give at least one labelled text.")
@@ -41,26 +57,49 @@ class MemoryExamples(Examples):
             yield Chunk(self.texts[rows], self.labels[rows], self.weights[rows])
 
 
-def as_texts(texts: Any) -> list[str]:
-    """A list of strings, returned as it is when it already is one.
+def as_texts(texts: Any, remembered_text_columns: Sequence[str] = ()) -> list[str]:
+    """A list of strings, returned as it is when it already is one. Missing values become "".
 
-    Missing values become "", and a data frame's columns are joined as a file's are.
+    A data frame's text columns are chosen as a file's are, starting with the `remembered_text_columns` of a model.
     """
     if type(texts) is not list:
         if is_dataset(texts):
             return [text for part in text_parts(texts) for text in part]
-        if hasattr(texts, "columns") and len(texts.columns):
-            return join_columns([as_texts(column) for column in np.asarray(texts, object).T])
+        if is_frame(texts):
+            return _frame_texts(texts, remembered_text_columns)[0]
         texts = _column(texts, "texts")
     if set(map(type, texts)) <= {str}:
         return texts
     return [as_text(value, position) for position, value in enumerate(texts)]
 
 
-def text_parts(texts: Any) -> Iterator[list[str]]:
+def _frame_texts(frame: Any, remembered: Sequence[str], labels: Any = None) -> tuple[list[str], tuple[str, ...]]:
+    """The texts, and the names of their columns. A column that holds `labels` is never among them."""
+    table = read_frame(frame)
+    taken = [] if labels is None else _columns_holding(table, labels)
+    positions = choose_text_columns(table, (), None, remembered, taken)
+    if len(table.header) > 1:
+        logger.info("%s: text from column %s.", table.name, describe(table, positions))
+    texts = [text for block in table.blocks() for text in joined_texts(table, block, positions)]
+    return texts, names_of(table, positions)
+
+
+def _columns_holding(table: Table, labels: Any) -> list[int]:
+    """The columns that have the name of `labels`, or their values."""
+    name = getattr(labels, "name", None)
+    first = next(table.blocks(), None)
+    values = as_strings(_column(labels, "labels")[:BLOCK_ROWS])
+    return [
+        position
+        for position, column in enumerate(first.columns if first else ())
+        if as_strings(column) == values or (len(table.header) > 1 and table.header[position] == name)
+    ]
+
+
+def text_parts(texts: Any, remembered_text_columns: Sequence[str] = ()) -> Iterator[list[str]]:
     """Like `as_texts`, in at least one part: a `tf.data.Dataset` streams, and anything else comes whole."""
     if not is_dataset(texts):
-        yield as_texts(texts)
+        yield as_texts(texts, remembered_text_columns)
         return
     rows = enumerate(dataset_rows(texts, labelled=False))
     blocks = in_blocks((position, [as_text(text, position)]) for position, (text,) in rows)

@@ -34,7 +34,7 @@ def check_prediction_input(
     """
     options = options or ReadOptions()
     if output is not None:
-        check_writable(output, [source.path if isinstance(source, Table) else source])
+        check_writable(output, [source])
         writer_for(output)
     if not isinstance(source, Table):
         source = open_table(source, options, remembered_text_columns=remembered_text_columns or ())

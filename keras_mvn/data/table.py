@@ -34,10 +34,11 @@ class Table:
     blocks: Callable[[], Iterator[Block]]
     has_header: bool = True
     types: Sequence[Any] | None = None  # Arrow types or their names, where the format knows them.
-    path: Path | None = None
+    sources: Sequence[Path] = ()  # The files, folders and patterns behind it, which no output may replace.
     # For a source that knows what its columns are for.
     default_text_columns: Sequence[str] = ()
     default_label_column: str | None = None
+    advice_without_text: str = "Pass --text-column, more than once to join columns."
     advice_without_labels: str = "Check --text-column and --label-column."
 
     @cached_property

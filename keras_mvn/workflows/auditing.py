@@ -65,7 +65,7 @@ class Audit:
         examples, positions = self.examples, [suspect.position for suspect in self.suspects]
         if isinstance(examples, FileExamples):
             table, wanted = examples.table, set(positions)
-            check_writable(path, [table.path])
+            check_writable(path, [table])
             found = {position: row for position, row in enumerate(examples.rows()) if position in wanted}
         else:
             table, texts = Table("the suspects", ["text", "label"], lambda: iter(())), examples.texts_at(positions)

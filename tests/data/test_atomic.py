@@ -2,6 +2,7 @@ import errno
 
 import pytest
 
+from keras_mvn.data import open_table, read_examples
 from keras_mvn.data.atomic import atomic_path, check_writable
 from keras_mvn.errors import InputError
 
@@ -41,3 +42,25 @@ def test_check_writable(saved, tmp_path):
     for name, message in [("", "is a folder"), ("absent/out.csv", "does not exist"), ("link.csv", "also an input")]:
         with pytest.raises(InputError, match=message):
             check_writable(tmp_path / name, [source])
+
+
+def test_no_output_replaces_a_file_behind_any_kind_of_input(saved, tmp_path, monkeypatch):
+    mail, table = saved("hello", "inbox/ham/b.txt"), saved("text,label\na,x\n", "part-1.csv")
+    monkeypatch.chdir(tmp_path)
+    examples = read_examples("part-1.csv")
+    monkeypatch.chdir(mail.parent)
+    for output, source in [
+        (mail, tmp_path / "inbox"),
+        (mail, open_table(tmp_path / "inbox")),
+        (table, examples),
+        (table, [None, read_examples(tmp_path / "part-*")]),
+        (tmp_path / "not-yet.keras", "../../not-yet.keras"),
+    ]:
+        with pytest.raises(InputError, match="also an input"):
+            check_writable(output, [source])
+    check_writable(tmp_path / "inbox" / "new.csv", [tmp_path / "inbox"])
+
+
+def test_nobody_else_can_open_a_half_written_file(tmp_path):
+    with atomic_path(tmp_path / "out.csv") as path:
+        assert (path.parent.parent, path.parent.stat().st_mode & 0o077) == (tmp_path, 0)

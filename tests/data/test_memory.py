@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_mvn.data import MemoryExamples, as_texts
+from keras_mvn.data import MemoryExamples, ReadOptions, as_examples, as_texts, read_examples
 from keras_mvn.errors import InputError
 
 CONTAINERS = [
@@ -67,10 +67,42 @@ def test_as_texts():
     texts = ["a", ""]
     assert as_texts(texts) is texts
     assert as_texts(["a", None, np.nan, pd.NA, "é".encode(), 404]) == ["a", "", "", "", "é", "404"]
-    assert as_texts(pd.DataFrame({"subject": ["a", None], "body": ["b", "c"]})) == ["a\nb", "c"]
+    assert as_texts(pd.DataFrame({"x": ["a", None], "y": ["b", "c"]}), ("x", "y")) == ["a\nb", "c"]
 
 
 @pytest.mark.parametrize("texts", ["one text", None, {"a", "b"}, [["a", "b"]], np.zeros((2, 3))])
 def test_what_is_not_a_column_of_texts(texts):
     with pytest.raises(InputError, match="`texts"):
         as_texts(texts)
+
+
+TICKETS = pd.DataFrame(
+    {
+        "id": [7, 8, 9],
+        "Anliegen": ["my card was charged twice", "the app will not start", None],
+        "team": ["questions about bills and cards", "faults in the app itself", "anything else at all"],
+    }
+)
+
+
+def test_a_frames_columns_are_chosen_as_a_files(saved):
+    frame = TICKETS.rename(columns={"team": "label"})
+    assert as_texts(frame) == ["my card was charged twice", "the app will not start", ""]
+    (from_frame,), (from_file,) = as_examples(frame).chunks(), read_examples(saved(frame.to_csv())).chunks()
+    assert (from_frame.texts, from_frame.labels.tolist()) == (from_file.texts, from_file.labels.tolist())
+    assert as_texts(frame[["label"]]) == frame["label"].tolist()
+    assert as_texts(frame[:0], ["anliegen"]) == []
+
+
+@pytest.mark.parametrize("labels", [TICKETS.team, TICKETS.team.tolist(), TICKETS.team.str.len()])
+def test_the_labels_column_is_never_text(labels):
+    examples = as_examples(TICKETS, labels)
+    assert (examples.text_columns, examples.texts[0]) == (("Anliegen",), "my card was charged twice")
+
+
+def test_an_unclear_frame_names_the_way_out():
+    with pytest.raises(InputError, match="'Anliegen', 'team'.* Pass that column alone"):
+        as_texts(TICKETS)
+    with pytest.raises(InputError, match="holds the text"):
+        as_examples(TICKETS[["team"]], TICKETS.team)
+    assert read_examples(TICKETS, ReadOptions(text_columns=("Anliegen",), label_column="team")).skipped == 1

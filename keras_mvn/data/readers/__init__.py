@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.patterns import is_pattern
@@ -9,6 +10,7 @@ from keras_mvn.data.readers.delimited import read_delimited
 from keras_mvn.data.readers.excel import read_excel
 from keras_mvn.data.readers.fasttext import LABEL, read_fasttext
 from keras_mvn.data.readers.folder import read_folder
+from keras_mvn.data.readers.frame import is_frame, read_frame
 from keras_mvn.data.readers.json_records import JSON_START, read_json
 from keras_mvn.data.readers.parquet import read_parquet
 from keras_mvn.data.readers.shards import read_shards
@@ -21,13 +23,15 @@ WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_table(
-    source: str | Path, options: ReadOptions | None = None, *, remembered_text_columns: Sequence[str] = ()
+    source: Any, options: ReadOptions | None = None, *, remembered_text_columns: Sequence[str] = ()
 ) -> Table:
     """Opens a file, a folder, a pattern of shards, `tfds:NAME[:SPLIT]`, or standard input for "-".
 
     A file's content decides its format, more than its name does.
     """
     options = options or ReadOptions()
+    if is_frame(source):
+        return read_frame(source)
     if is_tfds(source):
         return read_tfds(str(source))
     if str(source) != "-" and Path(source).is_dir():
@@ -40,7 +44,7 @@ def open_table(
         return _read(Source(path, options.encoding), options, expected)
 
     table = read_shards(str(source), read_file) if is_pattern(source) else read_file(source)
-    table.path = Path(source)
+    table.sources = [Path(source) if str(source) == "-" else Path(source).expanduser().absolute()]
     return table
 
 

@@ -5,19 +5,17 @@ from pathlib import Path
 
 from keras_mvn.data import limits
 from keras_mvn.data.options import ReadOptions
+from keras_mvn.data.patterns import files_in
 from keras_mvn.data.source import Source
 from keras_mvn.data.table import NumberedRow, Table, in_blocks
 from keras_mvn.errors import InputError
 
-SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"}
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Table:
     """Files directly in `folder` have no label, which is enough for prediction."""
-    paths = [path for child in folder.iterdir() for path in (child.rglob("*") if child.is_dir() else [child])]
-    files = sorted(path.relative_to(folder) for path in paths if path.is_file())
-    files = [file for file in files if not any(p.startswith(".") or p.lower() in SYSTEM_FILES for p in file.parts)]
+    files = files_in(folder)
     if not files:
         raise InputError(f"{folder} has no files. Give it a folder for each class, with a file for each text.")
     for file in files:
@@ -37,4 +35,4 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
                 text = opened.read(limits.MAX_TEXT_CHARACTERS + 2).removesuffix("\n")
             yield number, (file.as_posix(), text, file.parts[0] if len(file.parts) > 1 else "")
 
-    return Table(str(folder), ["file", "text", "label"], lambda: in_blocks(rows()), path=folder)
+    return Table(str(folder), ["file", "text", "label"], lambda: in_blocks(rows()), sources=[folder.absolute()])
