@@ -3,6 +3,7 @@
 from keras_mvn.layers.convolution_rows import ConvolutionRows
 from keras_mvn.layers.discriminator import Discriminator
 from keras_mvn.layers.distinct_tokens import DistinctTokens
+from keras_mvn.layers.frozen_encoder import FrozenEncoder
 from keras_mvn.layers.gradient_reversal import GradientReversal
 from keras_mvn.layers.grouped_attention import GroupedAttention
 from keras_mvn.layers.grouped_bilstm import GroupedBiLSTM
@@ -22,6 +23,7 @@ __all__ = [
     "ConvolutionRows",
     "Discriminator",
     "DistinctTokens",
+    "FrozenEncoder",
     "GradientReversal",
     "GroupedAttention",
     "GroupedBiLSTM",

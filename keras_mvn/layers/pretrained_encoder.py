@@ -1,61 +1,55 @@
+from collections.abc import Mapping
 from typing import Any
 
 import keras
-import tensorflow as tf
+import numpy as np
 
-from keras_mvn.errors import import_extra
-from keras_mvn.layers.common import Shape, Tensor, register
+from keras_mvn.layers import transformer_format_1
+from keras_mvn.layers.common import Shape, Tensor, gather_rows, register
+from keras_mvn.layers.transformer import TransformerSpec, layer_outputs
+from keras_mvn.layers.transformer_layer import TensorFlowSteps, TransformerLayer
 
 
 @register
-class PretrainedEncoder(keras.layers.Layer):
-    """Runs a KerasHub transformer on the `(batch, steps)` ids of an `EncoderTokenizer`, giving `(batch, steps, dim)`.
+class PretrainedEncoder(TransformerLayer):
+    """A transformer to fine-tune: `(batch, steps)` ids of an `EncoderTokenizer` to `(batch, steps, width)` rows.
 
     It puts the start and end marks around each text, and leaves their rows out of the result. The token table never
-    trains: sweeping it would take much of each step, and words that the training texts lack would be left behind.
+    trains: updating it would take much of each step, and words that the training texts lack would be left behind.
+    `load_encoder` makes one with pretrained weights.
 
     Args:
-        backbone: A BERT, DistilBERT, RoBERTa or XLM-RoBERTa backbone.
-        start_id, end_id: The encoder's own ids for its marks.
+        spec: The transformer's sizes.
     """
 
-    def __init__(self, backbone: keras.Model, start_id: int, end_id: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.backbone = backbone
-        self.start_id = start_id
-        self.end_id = end_id
-        backbone.token_embedding.trainable = False
-        if hasattr(backbone, "pooled_dense"):  # BERT's own classifier input, which nothing here reads.
-            backbone.pooled_dense.trainable = False
-        self.built = True
+    def __init__(self, spec: TransformerSpec | Mapping[str, Any], **kwargs: Any) -> None:
+        super().__init__(spec, **kwargs)
+        self.width = self.spec.width
+        self.dropout = keras.layers.Dropout(self.spec.dropout, dtype=self.dtype_policy, name="transformer_dropout")
+        for name, shape in self.spec.weight_shapes().items():
+            self.add_named_weight(name, shape, trainable=name != "token_table")
 
     def call(self, ids: Tensor, training: bool = False) -> Tensor:
-        lengths = tf.reduce_sum(tf.cast(tf.not_equal(ids, 0), tf.int32), axis=1, keepdims=True)
-        own = tf.pad(tf.maximum(ids - 1, 0), [[0, 0], [1, 1]], constant_values=self.start_id)
-        steps = tf.range(tf.shape(own)[1])
-        inputs = {
-            "token_ids": tf.where(steps > lengths, self.end_id, own),
-            "padding_mask": tf.cast(steps <= lengths + 1, tf.int32),
-            "segment_ids": tf.zeros_like(own),
-        }
-        rows = self.backbone({name: inputs[name] for name in self.backbone.input}, training=training and self.trainable)
-        return (rows["sequence_output"] if isinstance(rows, dict) else rows)[:, 1:-1]
+        steps = TensorFlowSteps(self, ids, training and self.trainable)
+        *_, rows = layer_outputs(steps, self.spec.num_layers)
+        return gather_rows(rows, steps.packed_places[:, len(self.spec.opening_ids) : -1])
+
+    def compute_output_spec(self, ids: keras.KerasTensor, training: bool = False) -> keras.KerasTensor:
+        return keras.KerasTensor(self.compute_output_shape(ids.shape), self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return (*input_shape, self.backbone.hidden_dim)
+        return (*input_shape, self.width)
 
-    def copy(self) -> "PretrainedEncoder":
-        """The same weights in a new layer, under the current precision policy and strategy."""
-        backbone = type(self.backbone).from_config({**self.backbone.get_config(), "dtype": None, "trainable": True})
-        for target, source in zip(backbone.weights, self.backbone.weights, strict=True):
-            target.assign(source.numpy())
-        return PretrainedEncoder(backbone, self.start_id, self.end_id, name=self.name)
+    def drop(self, values: Tensor, training: bool) -> Tensor:
+        return self.dropout(values, training=True) if training else values
 
-    def get_config(self) -> dict[str, Any]:
-        marks = {"start_id": self.start_id, "end_id": self.end_id}
-        return {**super().get_config(), "backbone": keras.saving.serialize_keras_object(self.backbone), **marks}
+    def token_vectors(self) -> np.ndarray:
+        """The `(vocabulary_size, width)` token table, indexed by the encoder's own ids."""
+        return self.named_weights["token_table"].numpy()
+
+    def load_own_variables(self, store: Any) -> None:
+        self.assign(store if len(store) else transformer_format_1.read_arrays(store, self.spec))
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "PretrainedEncoder":
-        import_extra("keras_hub", "encoder", "A model with an encoder")
-        return cls(**{**config, "backbone": keras.saving.deserialize_keras_object(config["backbone"])})
+        return cls(**(transformer_format_1.migrate_config(config) if "backbone" in config else config))

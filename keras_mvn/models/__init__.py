@@ -3,7 +3,7 @@
 from keras_mvn.config import Architecture
 from keras_mvn.models.adversarial_multi_view import AdversarialMultiViewNetwork
 from keras_mvn.models.convolutional import ConvolutionalNetwork
-from keras_mvn.models.encoders import load_encoder
+from keras_mvn.models.encoders import load_encoder, load_frozen_encoder
 from keras_mvn.models.hierarchical import (
     AdversarialMultiBinaryNetwork,
     HierarchicalAttentionNetwork,
@@ -40,4 +40,5 @@ __all__ = [
     "ViewNetwork",
     "check_memory",
     "load_encoder",
+    "load_frozen_encoder",
 ]

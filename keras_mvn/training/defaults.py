@@ -42,7 +42,7 @@ def fit_to_encoder(settings: Settings, encoder: PretrainedEncoder, rows: int, nu
     steps = ENCODER_STEPS + ENCODER_STEPS_PER_CLASS * num_classes
     return _where_unset(
         settings,
-        encoder_rate=NARROW_RATE if encoder.backbone.hidden_dim <= NARROW_ENCODER else WIDE_RATE,
+        encoder_rate=NARROW_RATE if encoder.width <= NARROW_ENCODER else WIDE_RATE,
         epochs=min(-(-steps * (settings.batch_size or 1) // rows), MOST_ENCODER_EPOCHS),
         patience=settings.epochs or MOST_ENCODER_EPOCHS,
     )

@@ -126,7 +126,7 @@ class TrainingData:
     def digest(self) -> str:
         """Changes whenever anything that training reads does."""
         reader = self.reader
-        table = reader.transformer.backbone.token_embedding.embeddings.numpy() if reader.transformer else reader.vectors
+        table = reader.transformer.token_vectors() if reader.transformer else reader.vectors
         assert table is not None
         # A rounded summary, because the vectors' principal components differ in their last bits between machines.
         vectors = f"{np.linalg.norm(table, axis=1) @ np.linspace(1, 2, len(table)):.5g}"

@@ -43,8 +43,10 @@ def test_ids_and_rows_match_the_references(family, folders, tickets):
     shortest = np.argsort(list(map(len, expected)))[1:20:6]
     rows = transformer(tokenizer(tf.constant(texts)))  # Padded beside the longest.
     for row in shortest:
-        wanted = forward(folders[family], family, [transformer.start_id, *expected[row], transformer.end_id])[1:-1]
-        np.testing.assert_allclose(rows[row, : len(wanted)], wanted, atol=2e-3)  # KerasHub's BERT approximates GELU.
+        wanted = forward(folders[family], family, [transformer.spec.start_id, *expected[row], transformer.spec.end_id])[
+            1:-1
+        ]
+        np.testing.assert_allclose(rows[row, : len(wanted)], wanted, atol=2e-5)
 
 
 @pytest.mark.parametrize(("family", "model"), [("bert", "amvn"), ("roberta", "mvn")])
@@ -96,7 +98,7 @@ def test_it_trains_on_two_replicas_in_mixed_precision(folders, tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     network = TextClassifier.load(tmp_path / "m.keras").keras_model.network
-    assert network.transformer.backbone.transformer_layers[0].compute_dtype == "float32"
+    assert network.transformer.compute_dtype == "float32"
 
 
 def test_mistakes_are_named(tmp_path):
