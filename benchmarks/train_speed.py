@@ -12,7 +12,7 @@ import numpy as np
 
 from keras_mvn import read_examples
 from keras_mvn.config import make_settings
-from keras_mvn.inference.predictor import Predictor
+from keras_mvn.export.graph.predictor import Predictor
 from keras_mvn.models import TextModel
 from keras_mvn.training.devices import choose_devices
 from keras_mvn.training.preparation import prepare

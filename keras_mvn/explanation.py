@@ -1,10 +1,11 @@
 """Why a text got its label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from keras_mvn.data.atomic import check_writable
 from keras_mvn.pages import render, write_page
 
 
@@ -23,6 +24,7 @@ class Explanation:
     """The words' scores add up to the log-odds of `probability`, less `baseline`, which is those of an empty text.
 
     `attention` weighs the words for each view, and for the label's class-specific and adversarial attention.
+    `stage` is the stage of the model that answered the text, and so gave the scores and the attention.
     """
 
     text: str
@@ -31,8 +33,10 @@ class Explanation:
     baseline: float
     words: list[Word]
     attention: dict[str, list[float]]
+    stage: Literal["fast", "encoder"] = "fast"
 
     def strongest(self, count: int = 5) -> list[Word]:
+        """The words with the largest scores, for or against."""
         return sorted(self.words, key=lambda word: -abs(word.score))[:count]
 
     def stretches(self, attention: str | None = None) -> Iterator[tuple[str, float, float]]:
@@ -50,9 +54,15 @@ class Explanation:
 
 
 class Explanations(list[Explanation]):
-    """A list that shows itself in a notebook."""
+    """A list that shows itself in a notebook. `save_html` refuses to replace any of `sources`."""
+
+    def __init__(self, explanations: Iterable[Explanation] = (), sources: Sequence[Path] = ()) -> None:
+        super().__init__(explanations)
+        self._sources = sources
 
     def save_html(self, path: str | Path) -> None:
+        """Writes one page that loads nothing else."""
+        check_writable(path, self._sources)
         write_page(path, "explanations_page.html", explanations=self)
 
     def _repr_html_(self) -> str:

@@ -1,46 +1,107 @@
-"""The model file: an ordinary `.keras` archive with one more member, which holds the labels and the format version."""
+"""Opening and saving models. TensorFlow loads only for what the runtime cannot do."""
 
-import json
+import hashlib
+import importlib.util
+import io
+import tempfile
 import zipfile
-import zlib
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from pydantic import BaseModel
-
-from keras_mvn.data.atomic import atomic_path, check_writable
+from keras_mvn.data.atomic import atomic_path, check_writable, full_disk_reported
 from keras_mvn.errors import InputError
-from keras_mvn.report import TrainingReport
+from keras_mvn.export.labels import label_names
+from keras_mvn.runtime import Effort, OnnxPredictor, Predictor
+from keras_mvn.runtime.abstention import Threshold, choose_threshold
+from keras_mvn.runtime.model_file import FORMAT_VERSION, MEMBER, Description, ModelFile
+from keras_mvn.tensorflow_import import prepare_tensorflow
 
 if TYPE_CHECKING:
     from keras_mvn.models.text_model import TextModel
 
-FORMAT_VERSION = 1
-MEMBER = "keras_mvn.json"
+__all__ = [
+    "FORMAT_VERSION",
+    "MEMBER",
+    "Description",
+    "OpenModel",
+    "check_model_path",
+    "open_model",
+    "read_description",
+    "save_model",
+]
 
 
-class Description(BaseModel):
-    """What the file holds besides the Keras model. Reading it does not load TensorFlow."""
+class OpenModel:
+    """A model in its two forms, the Keras model and the predictor. Each is made when it is first asked for.
 
-    format_version: int = FORMAT_VERSION
-    labels: list[Any]
-    text_columns: tuple[str, ...]
-    settings: dict[str, Any]
-    report: TrainingReport
+    Args:
+        description: The model's labels, settings and training report.
+        source: The file that holds it, or the Keras model itself.
+    """
+
+    def __init__(self, description: Description, source: "ModelFile | TextModel") -> None:
+        self.description = description
+        self._source = source
+        self.file = source if isinstance(source, ModelFile) else None
 
     @property
-    def classes(self) -> np.ndarray:
-        return np.array(self.labels)
+    def sources(self) -> list[Path]:
+        """The model's file, if it has one, which no output may replace."""
+        return [] if self.file is None else [self.file.path]
+
+    @cached_property
+    def keras_model(self) -> "TextModel":
+        return self._source if self.file is None else _load_keras_model(self.file)  # type: ignore[return-value]
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """Runs on onnxruntime where the model has, or converts to, ONNX graphs, and otherwise on TensorFlow."""
+        labels = label_names(self.description.labels)
+        if self.file is not None and (files := self.file.runtime_files()):
+            return OnnxPredictor(files)
+        model = self.keras_model
+        prepare_tensorflow()
+        from keras_mvn.export.graph.fallback import TensorFlowPredictor
+
+        return TensorFlowPredictor(model, labels)
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the model's file."""
+        assert self.file is not None
+        return hashlib.sha256(self.file.content).hexdigest()
+
+    def threshold_for(self, precision: float, effort: Effort | None = None) -> Threshold:
+        """The confidence from which answers should be right this often."""
+        return choose_threshold(self.description.report, precision, len(self.description.labels), effort)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Sessions and traced graphs cannot be copied to another process. They are made again there.
+        return type(self), (self.description, self._source)
 
 
-def check_model_path(path: str | Path, inputs: tuple[str | Path | None, ...] = ()) -> None:
+def open_model(path: str | Path) -> OpenModel:
+    """Reads a model file whole. Raises `InputError` if it is missing, damaged or from a newer keras-mvn."""
+    file = ModelFile(path)
+    return OpenModel(file.description, file)
+
+
+def read_description(path: str | Path) -> Description:
+    """A model file's labels, settings and report. Also checks the whole file against its checksums."""
+    return ModelFile(path).description
+
+
+def check_model_path(path: str | Path, inputs: Iterable[Any] = ()) -> None:
+    """Refuses a name that a model cannot be saved under, or that is one of `inputs`."""
     if Path(path).suffix != ".keras":
         raise InputError(f"A model's file name must end in .keras, got {path}.")
     check_writable(path, inputs)
 
 
 def save_model(path: str | Path, model: "TextModel", description: Description) -> None:
+    """Writes the model's file, whole or not at all."""
     check_model_path(path)
     with atomic_path(path) as temporary:
         model.save(temporary)
@@ -48,43 +109,30 @@ def save_model(path: str | Path, model: "TextModel", description: Description) -
             archive.writestr(MEMBER, description.model_dump_json())
 
 
-def read_description(path: str | Path) -> Description:
-    """Also checks the whole file against its checksums."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if MEMBER not in archive.namelist():
-                raise InputError(f"{path} is not a keras-mvn classifier. Use a file from `keras-mvn train` or `save`.")
-            if archive.testzip() is not None:
-                raise zipfile.BadZipFile
-            fields = json.loads(archive.read(MEMBER))
-        if fields["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} was saved by a newer keras-mvn, in format {fields['format_version']}; this one reads up to "
-                f"format {FORMAT_VERSION}. Upgrade keras-mvn."
-            )
-        return Description(**fields)
-    except InputError:
-        raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from error
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, KeyError, TypeError) as error:
-        raise _damaged(path) from error
-
-
-def load_model(path: str | Path) -> tuple["TextModel", Description]:
-    description = read_description(path)
-    import keras
+def _load_keras_model(file: ModelFile) -> "TextModel":
+    if importlib.util.find_spec("tensorflow") is None:
+        raise InputError(
+            f"{file.path} needs TensorFlow for this, and it is not installed. Only mvn and amvn models predict without "
+            "it, and one from an earlier keras-mvn must first be saved again: `TextClassifier.load(old).save(new)`."
+        )
+    prepare_tensorflow()
+    from keras.src.saving import saving_lib
 
     from keras_mvn.models.text_model import TextModel
 
     try:
-        model = keras.saving.load_model(Path(path).absolute(), compile=False, safe_mode=True)
+        with full_disk_reported(tempfile.gettempdir()):
+            # Unlike `keras.saving.load_model`, this takes the bytes that were checked, and unpacks them nowhere.
+            model = saving_lib.load_model(io.BytesIO(file.content), compile=False, safe_mode=True)
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise _damaged(path) from error
-    if not isinstance(model, TextModel) or model.network.num_classes != len(description.labels):
-        raise _damaged(path)
-    return model, description
+        raise _own_cause(error) or file.damaged() from error
+    if not isinstance(model, TextModel) or model.network.num_classes != len(file.description.labels):
+        raise file.damaged()
+    return model
 
 
-def _damaged(path: str | Path) -> InputError:
-    return InputError(f"{path} is damaged, or is not a model file. Restore it from a copy, or train again.")
+def _own_cause(error: BaseException | None) -> InputError | None:
+    """Keras wraps whatever a layer raises while it loads, such as our message about a missing extra."""
+    while error is not None and not isinstance(error, InputError):
+        error = error.__cause__ or error.__context__
+    return None if error is None else InputError(str(error))

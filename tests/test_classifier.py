@@ -62,7 +62,7 @@ def test_a_text_scores_the_same_in_any_company(trained, tickets, monkeypatch):
     texts = ["", "   ", "half an emoji \ud83d", "late " * 3000, *tickets.text[:20]]
     together = trained.predict_proba(texts)
     np.testing.assert_allclose(together.sum(axis=1), 1, atol=1e-5)
-    monkeypatch.setattr("keras_mvn.inference.predictor.TEXTS_AT_ONCE", 1)
+    monkeypatch.setattr("keras_mvn.runtime.streaming.TEXTS_AT_ONCE", 1)
     np.testing.assert_allclose(trained.predict_proba(texts[::-1])[::-1], together, atol=1e-5)
 
 

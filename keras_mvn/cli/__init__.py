@@ -1,10 +1,12 @@
-"""The `keras-mvn` command. Each one checks its input, and only then loads TensorFlow and calls the Python API."""
+"""The `keras-mvn` command. Each one checks its input before any slow import, and then calls the Python API."""
 
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from keras_mvn import tensorflow_import
 from keras_mvn.cli import console, making, using
 from keras_mvn.errors import InputError
 
@@ -28,10 +30,30 @@ for command in (
     app.command()(command)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"keras-mvn {version('keras-mvn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     console.show_messages()
+    tensorflow_import.before_import.append(console.load_tensorflow_quietly)
     # Unwinding, unlike the default action, removes half-written outputs.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         app()
     except InputError as error:

@@ -1,5 +1,6 @@
 """Keeps standard error for our own messages."""
 
+import functools
 import gc
 import importlib
 import logging
@@ -18,9 +19,11 @@ def show_messages() -> None:
     logger.propagate = False
 
 
+@functools.cache
 def load_tensorflow_quietly() -> None:
     """Some of TensorFlow's start-up lines come before it reads its log level, straight to the file descriptor."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # By default TensorFlow takes all of a GPU's memory.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     original = os.dup(2)
     # The import makes many lasting objects. Searching them for garbage, now, later and at exit, takes seconds.

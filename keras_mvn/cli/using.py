@@ -9,8 +9,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from keras_mvn import storage
-from keras_mvn.cli import console, findings
 from keras_mvn.cli.options import (
     READING,
     AsJson,
@@ -22,15 +20,22 @@ from keras_mvn.cli.options import (
     read_data,
     read_options,
 )
-from keras_mvn.data import check_prediction_input
 from keras_mvn.data.atomic import check_writable
-from keras_mvn.data.labels import label_position
 from keras_mvn.export import DEFAULT_TOP_K, check_destination, paste_commands
-from keras_mvn.inference.abstention import choose_threshold
+from keras_mvn.fitted import FittedClassifier
+from keras_mvn.runtime import Effort
+from keras_mvn.storage import OpenModel, open_model
 
 logger = logging.getLogger(__name__)
 
 WORSE_THAN_BASELINE = 3  # The exit status. 1 is a mistake in the input, and 2 one in the options.
+
+EffortOption = Annotated[
+    Effort | None,
+    Option(
+        help="Which texts the encoder stage reads: none, the unsure ones, or all. By default, as the model was made."
+    ),
+]
 
 
 @also_takes(READING)
@@ -43,12 +48,12 @@ def predict(
     ] = None,
     top_k: Annotated[int, Option(min=1, help="How many labels to give for each row.")] = 1,
     precision: Precision = None,
+    effort: EffortOption = None,
 ) -> None:
     """Write each row of DATA with its prediction and confidence."""
     output, options = None if output == Path("-") else output, read_options(context)
-    remembered = _described(model, precision).text_columns
-    table = check_prediction_input(data, output, options, remembered_text_columns=remembered)
-    console.classifier_class().load(model).predict_file(table, output, options, top_k, precision)
+    classifier = FittedClassifier.of(_opened(model, precision, effort))
+    classifier.predict_file(data, output, options, top_k, precision, effort=effort)
 
 
 @also_takes(READING)
@@ -60,24 +65,25 @@ def evaluate(
     report: Annotated[Path | None, Option(help="An HTML file to write, with curves and the worst errors.")] = None,
     baseline: Annotated[Path | None, Option(help="A model to compare with. Exits with 3 if MODEL is worse.")] = None,
     precision: Precision = None,
+    effort: EffortOption = None,
     views: Annotated[str | None, Option(help="Also score each view alone, by naive Bayes fitted to this data.")] = None,
 ) -> None:
     """Score a model on labelled texts."""
-    description = _described(model, precision)
-    if baseline:
-        storage.read_description(baseline)
+    opened = _opened(model, precision, effort)
+    description, other = opened.description, FittedClassifier.load(baseline) if baseline else None
     if report:
         check_writable(report, (model, data, baseline, views))
     examples, fitted_to = read_data(context, description), read_beside(context, "views", description)
 
-    classifier = console.classifier_class().load(model)
-    other = classifier.load(baseline) if baseline else None
-    evaluation = classifier.evaluate(examples, precision=precision, baseline=other, report=report)
+    classifier = FittedClassifier.of(opened)
+    evaluation = classifier.evaluate(examples, precision=precision, baseline=other, report=report, effort=effort)
     view_scores = classifier.score_views(fitted_to, examples) if fitted_to else None
     if as_json:
         print(json.dumps({**dataclasses.asdict(evaluation), "views": view_scores}, ensure_ascii=False))
     else:
-        findings.print_evaluation(evaluation, description.report.multi_label, view_scores)
+        from keras_mvn.cli.printing import print_evaluation
+
+        print_evaluation(evaluation, description.report.multi_label, view_scores)
     if evaluation.baseline and evaluation.baseline.worse:
         logger.error("%s is significantly worse than %s.", model, baseline)
         raise typer.Exit(WORSE_THAN_BASELINE)
@@ -89,22 +95,24 @@ def explain(
     label: Annotated[str | None, Option(help="The label to explain. By default, each text's likeliest.")] = None,
     as_json: AsJson = False,
     html: Annotated[Path | None, Option(help="An HTML file to write.")] = None,
+    attention: Annotated[bool, Option("--attention", help="Also print where each view and head looks.")] = False,
+    effort: EffortOption = None,
 ) -> None:
     """Show how each word speaks for or against a text's label."""
-    classes = storage.read_description(model).classes
-    if label is not None:
-        label_position(label, classes)
+    classifier = FittedClassifier.load(model)
     if html:
         check_writable(html, [model])
     # An argument that is not valid UTF-8 could not be printed again.
     texts = [text.encode(errors="replace").decode() for text in texts]
-    explanations = console.classifier_class().load(model).explain(texts, label)
+    explanations = classifier.explain(texts, label, effort=effort)
     if html:
         explanations.save_html(html)
     if as_json:
         print(json.dumps(list(map(dataclasses.asdict, explanations)), ensure_ascii=False))
     else:
-        findings.print_explanations(explanations)
+        from keras_mvn.cli.printing import print_explanations
+
+        print_explanations(explanations, attention)
 
 
 def export(
@@ -112,16 +120,17 @@ def export(
     directory: Annotated[Path, Argument(metavar="DIR", help="The folder of numbered versions that the server reads.")],
     top_k: Annotated[int, Option(min=1, help="How many labels the top_k signature gives.")] = DEFAULT_TOP_K,
     precision: Precision = None,
+    effort: EffortOption = None,
     int8: Annotated[bool, Option("--int8", help="Store the large tables in a byte for each value.")] = False,
     allow_label_change: Annotated[
         bool, Option("--allow-label-change", help="Go ahead even if the labels differ from the previous version's.")
     ] = False,
 ) -> None:
     """Write the next version of a model for TF Serving."""
-    check_destination(directory, _described(model, precision).classes, allow_label_change)
-    classifier = console.classifier_class().load(model)
+    classifier = FittedClassifier.of(_opened(model, precision, effort))
+    check_destination(directory, classifier.classes_, allow_label_change)
     version = classifier.export(
-        directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change, precision=precision
+        directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change, precision=precision, effort=effort
     )
     if version is None:
         print("The chief worker writes the export.")
@@ -130,9 +139,9 @@ def export(
     print(f"Exported and checked {version}.\n\nServe it:\n  {serve}\n\nThen, in another terminal:\n  {query}")
 
 
-def _described(model: Path, precision: float | None) -> storage.Description:
-    """Also says what `precision` will cost, or refuses it."""
-    description = storage.read_description(model)
+def _opened(path: Path, precision: float | None, effort: Effort | None) -> OpenModel:
+    """Also says how many texts `precision` will leave unanswered, or refuses it."""
+    model = open_model(path)
     if precision is not None:
-        logger.info("%s", choose_threshold(description.report, precision, len(description.labels)))
-    return description
+        logger.info("%s", model.threshold_for(precision, effort))
+    return model

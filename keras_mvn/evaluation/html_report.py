@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from keras_mvn.evaluation.metrics import Evaluation, reliability
 from keras_mvn.evaluation.outcomes import Outcomes
 from keras_mvn.explanation import Explanation
-from keras_mvn.inference.abstention import precision_curve
 from keras_mvn.pages import write_page
+from keras_mvn.runtime.abstention import precision_curve
 
 ERRORS_SHOWN, CONFUSIONS_SHOWN = 25, 15
 # A larger matrix is mostly empty cells, and the list of confusions says more.

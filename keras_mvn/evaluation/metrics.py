@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import precision_recall_fscore_support
 
 from keras_mvn.evaluation.comparison import Comparison, compare_outcomes
 from keras_mvn.evaluation.outcomes import Outcomes
@@ -51,7 +50,10 @@ class Evaluation:
 def score_outcomes(outcomes: Outcomes, threshold: float | None = None, baseline: Outcomes | None = None) -> Evaluation:
     truth, predicted = outcomes.truth, outcomes.predicted
     present = np.union1d(truth.indices, predicted.indices)
-    scores = precision_recall_fscore_support(truth, predicted, labels=present, zero_division=0)
+    # Not by scikit-learn, whose import would take longer than all the rest of `keras-mvn evaluate`.
+    hits, true, given = (matrix.getnnz(axis=0)[present] for matrix in (outcomes.hits, truth, predicted))
+    f1s = 2 * hits / (true + given)
+    scores = hits / np.maximum(given, 1), hits / np.maximum(true, 1), f1s, true
     classes = [
         ClassScores(outcomes.labels[position], int(rows), float(precision), float(recall), float(f1))
         for position, precision, recall, f1, rows in zip(present, *scores, strict=True)
@@ -60,7 +62,7 @@ def score_outcomes(outcomes: Outcomes, threshold: float | None = None, baseline:
     return Evaluation(
         rows=truth.shape[0],
         accuracy=float(np.mean(outcomes.mistakes == 0)),
-        macro_f1=float(scores[2].mean()),
+        macro_f1=float(f1s.mean()),
         micro_f1=2 * outcomes.hits.nnz / max(truth.nnz + predicted.nnz, 1),
         calibration_error=float(np.average(np.abs(confidence - accuracy), weights=sizes)),
         classes=classes,

@@ -1,7 +1,7 @@
 """A model's answers beside the true labels, in one form for one label a text and for several."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from scipy import sparse
 from keras_mvn.data import Examples
 from keras_mvn.data.labels import class_positions
 from keras_mvn.errors import InputError
+from keras_mvn.runtime import Prediction
 
 logger = logging.getLogger(__name__)
 
@@ -43,13 +44,10 @@ class Outcomes:
 
 
 def collect_outcomes(
-    examples: Examples,
-    classes: np.ndarray,
-    probabilities: Iterable[np.ndarray],
-    choose: Callable[[np.ndarray], Any] | None,
+    examples: Examples, classes: np.ndarray, predictions: Iterable[Prediction], multi_label: bool
 ) -> Outcomes:
-    """`probabilities` come in parts. `choose` turns them into sets of labels, for a model that gives several."""
-    if examples.multi_label and choose is None:
+    """`predictions` come in consecutive parts, from a model with these `classes` that may be `multi_label`."""
+    if examples.multi_label and not multi_label:
         raise InputError("Some of these texts have several labels, but the model gives one. Train it on such data.")
     places = class_positions(examples.classes, classes)
     unknown = places < 0
@@ -61,10 +59,11 @@ def collect_outcomes(
         logger.warning("The model lacks %d of these labels (%s); their rows count as errors.", len(lacking), shown)
 
     likeliest, confidences, chosen = [], [], []
-    for part in probabilities:
+    for prediction in predictions:
+        part, sets = prediction.probabilities, prediction.chosen
         likeliest.append(part.argmax(axis=1))
         confidences.append(part.max(axis=1))
-        rows, columns = np.nonzero(choose(part)) if choose else (np.arange(len(part)), likeliest[-1])
+        rows, columns = (np.arange(len(part)), likeliest[-1]) if sets is None else np.nonzero(sets)
         chosen.append(sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (len(part), len(labels))))
     predicted = sparse.vstack(chosen, format="csr")
-    return Outcomes(labels, truth, predicted, np.concatenate(likeliest), np.concatenate(confidences), bool(choose))
+    return Outcomes(labels, truth, predicted, np.concatenate(likeliest), np.concatenate(confidences), multi_label)

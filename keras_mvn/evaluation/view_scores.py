@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from keras_mvn.data import Examples
 from keras_mvn.data.labels import class_positions
 from keras_mvn.errors import InputError
-from keras_mvn.inference.grouping import map_by_length, tokenize_in_groups
+from keras_mvn.export.graph.grouping import map_by_length, tokenize_in_groups
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models import TextModel, ViewNetwork
 from keras_mvn.text.normalization import as_strings

@@ -4,17 +4,19 @@ import tempfile
 from collections.abc import Iterable
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from keras_mvn.data.atomic import full_disk_reported
 from keras_mvn.errors import InputError
 from keras_mvn.export.labels import label_names
 from keras_mvn.export.versions import check_destination, publish
+from keras_mvn.runtime import Effort
+from keras_mvn.runtime.signatures import DEFAULT_TOP_K
 
 if TYPE_CHECKING:
     import keras
 
-DEFAULT_TOP_K = 5
+ExportFormat = Literal["saved-model", "onnx"]
 
 
 def export_model(
@@ -22,10 +24,12 @@ def export_model(
     labels: Iterable[Any],
     directory: str | Path,
     *,
+    format: ExportFormat = "saved-model",
     top_k: int = DEFAULT_TOP_K,
     int8: bool = False,
     allow_label_change: bool = False,
     min_confidence: float = 0.0,
+    effort: Effort | None = None,
 ) -> Path:
     """Writes a checked SavedModel as the next numbered folder of `directory`, and returns that folder.
 
@@ -44,9 +48,9 @@ def export_model(
     check_destination(directory, names, allow_label_change)
     import tensorflow as tf
 
+    from keras_mvn.export.graph.assembled import predictor_for
     from keras_mvn.export.saved_model import write_saved_model
     from keras_mvn.export.verification import verifying
-    from keras_mvn.inference.assembled import predictor_for
 
     # Built elsewhere, since TensorFlow reads some characters of a path as a pattern. On the CPU, as the check runs.
     with full_disk_reported(tempfile.gettempdir()), tempfile.TemporaryDirectory() as scratch, tf.device("CPU"):

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from keras_mvn.inference.parts import layers_of
+from keras_mvn.export.graph.parts import layers_of
 from keras_mvn.layers.ngram_branch import NgramBranch
 from keras_mvn.text import BaseTokenizer
 

@@ -6,10 +6,10 @@ from typing import Any
 import tensorflow as tf
 
 from keras_mvn.errors import InputError
+from keras_mvn.export.graph.predictor import GraphPredictor
+from keras_mvn.export.graph.word_scores import score_words
 from keras_mvn.export.labels import write_labels
 from keras_mvn.export.requests import TEXT, write_warm_up
-from keras_mvn.inference.predictor import GraphPredictor
-from keras_mvn.inference.word_scores import score_words
 from keras_mvn.layers.common import Tensor
 
 

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from keras_mvn.errors import InputError
+from keras_mvn.export.graph.predictor import GraphPredictor
 from keras_mvn.export.ops import unservable_ops
 from keras_mvn.export.requests import as_example, probe_texts
-from keras_mvn.inference.predictor import GraphPredictor
 
 TOLERANCE = 1e-5
 # An explanation costs a prediction for each word, so only short texts get one.

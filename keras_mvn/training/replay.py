@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from keras_mvn.data.labels import class_positions
 from keras_mvn.errors import InputError
-from keras_mvn.inference.folded import fold
+from keras_mvn.export.graph.folded import fold
 from keras_mvn.layers import NgramBranch
 from keras_mvn.text.normalization import CONTINUATION, PLACEHOLDER, RESERVED_TOKENS
 from keras_mvn.training.blend import to_probabilities

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from keras_mvn.config import Settings
-from keras_mvn.inference.abstention import precision_curve
 from keras_mvn.models.familiarity_guard import FamiliarityGuard
+from keras_mvn.runtime.abstention import precision_curve
 from keras_mvn.training.blend import USUAL_IMITATION, Blend, fit_blend, to_probabilities, usual_blend
 from keras_mvn.training.continuation import inherited_blend
 from keras_mvn.training.ngram_fit import NgramFit, fit_ngrams

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from keras_mvn import InputError
 from keras_mvn.export import export_model
-from keras_mvn.inference import assembled
-from keras_mvn.inference.grouping import TOKENS_PER_GROUP
+from keras_mvn.export.graph import assembled
+from keras_mvn.export.graph.grouping import TOKENS_PER_GROUP
 from tests.export.small_models import NAMES, assembled_model, text_model
 from tests.models.small_networks import small_network
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_mvn.inference.int8 import Int8Table
-from keras_mvn.inference.predictor import Predictor
+from keras_mvn.export.graph.int8 import Int8Table
+from keras_mvn.export.graph.predictor import Predictor
 
 
 def test_rows_and_columns_of_any_size_keep_their_precision():

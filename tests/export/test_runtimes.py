@@ -10,10 +10,10 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
+from keras_mvn.export.graph.assembled import predictor_for
 from keras_mvn.export.ops import unservable_ops
 from keras_mvn.export.saved_model import write_saved_model
 from keras_mvn.export.verification import compare, fresh_process
-from keras_mvn.inference.assembled import predictor_for
 from keras_mvn.models import NETWORKS
 from tests.export.small_models import NAMES, TEXTS, assembled_model, text_model
 

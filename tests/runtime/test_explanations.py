@@ -5,7 +5,7 @@ import pytest
 from scipy.special import logit
 
 from keras_mvn import InputError, TextClassifier
-from keras_mvn.inference import word_scores
+from keras_mvn.export.graph import word_scores
 from tests.conftest import QUICK
 from tests.test_cli import invoke
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_mvn.inference.parts import layers_of
+from keras_mvn.export.graph.parts import layers_of
 from keras_mvn.layers import TokenEmbedding
 from keras_mvn.layers.common import Tensor
 from keras_mvn.layers.ngram_branch import NgramBranch

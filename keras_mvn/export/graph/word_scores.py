@@ -5,8 +5,8 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from keras_mvn.inference.grouping import map_groups
-from keras_mvn.inference.predictor import GraphPredictor
+from keras_mvn.export.graph.grouping import map_groups
+from keras_mvn.export.graph.predictor import GraphPredictor
 from keras_mvn.layers.common import Tensor
 from keras_mvn.text.normalization import MAX_BYTES_PER_TOKEN, PRIVATE_DATA, UNSPACED_SCRIPTS, well_formed
 

@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_mvn.errors import InputError
-from keras_mvn.inference.grouping import map_by_bytes
-from keras_mvn.inference.int8 import Int8Layers
-from keras_mvn.inference.parts import layers_of
-from keras_mvn.inference.predictor import GraphPredictor, Predictor
+from keras_mvn.export.graph.grouping import map_by_bytes
+from keras_mvn.export.graph.int8 import Int8Layers
+from keras_mvn.export.graph.parts import layers_of
+from keras_mvn.export.graph.predictor import GraphPredictor, Predictor
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.text_model import TextModel
 from keras_mvn.text import BaseTokenizer

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from keras_mvn.inference.int8 import Int8Table
+from keras_mvn.export.graph.int8 import Int8Table
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models import Network, ViewNetwork
 

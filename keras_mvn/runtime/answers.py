@@ -1,23 +1,36 @@
 """From probabilities to labels, and to the columns that `predict` writes."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from keras_mvn.data.examples import object_column
 
 
-def best_labels(probabilities: np.ndarray, classes: np.ndarray, min_confidence: float | None) -> np.ndarray:
-    """None where the confidence is too low."""
+def blank_rows(texts: Sequence[str]) -> list[int]:
+    """The positions of the texts that are empty or hold only white space."""
+    if all(texts) and not any(map(str.isspace, texts)):
+        return []
+    return [row for row, text in enumerate(texts) if not text.strip()]
+
+
+def best_labels(
+    probabilities: np.ndarray, classes: np.ndarray, min_confidence: float | None, blank: Sequence[int] = ()
+) -> np.ndarray:
+    """Each text's likeliest label, or None where its confidence is too low or its position is in `blank`."""
     labels = classes[probabilities.argmax(axis=1)]
-    if min_confidence is None:
+    if min_confidence is None and not blank:
         return labels
-    return np.where(probabilities.max(axis=1) < min_confidence, np.array(None), labels.astype(object))
+    labels = labels.astype(object)
+    labels[probabilities.max(axis=1) < (min_confidence or 0)] = None
+    labels[list(blank)] = None
+    return labels
 
 
 def ranked_columns(
     probabilities: np.ndarray, classes: np.ndarray, top_k: int, min_confidence: float | None
 ) -> dict[str, np.ndarray]:
+    """`prediction` and `confidence`, then `prediction_2`, `confidence_2` and so on up to `top_k`."""
     columns = {
         "prediction": best_labels(probabilities, classes, min_confidence),
         "confidence": probabilities.max(axis=1),
@@ -31,7 +44,7 @@ def ranked_columns(
 
 
 def label_set_columns(
-    probabilities: np.ndarray, chosen: Any, classes: np.ndarray, separator: str | None = None
+    probabilities: np.ndarray, chosen: np.ndarray, classes: np.ndarray, separator: str | None = None
 ) -> dict[str, np.ndarray]:
     """Each text's labels, likeliest first, and their probabilities: as arrays, or joined by `separator`."""
     rows, places = np.nonzero(chosen)

@@ -8,9 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_mvn.inference.folded import fold
-from keras_mvn.inference.grouping import map_by_length, tokenize_in_groups
-from keras_mvn.inference.int8 import Int8Layers
+from keras_mvn.export.graph.folded import fold
+from keras_mvn.export.graph.grouping import map_by_length, tokenize_in_groups
+from keras_mvn.export.graph.int8 import Int8Layers
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.text_model import TextModel, length_limits
 from keras_mvn.text.normalization import as_strings

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from keras_mvn import InputError, TextClassifier
-from keras_mvn.inference.abstention import choose_threshold, precision_curve
+from keras_mvn.runtime.abstention import choose_threshold, precision_curve
 from tests.conftest import EXAMPLES, QUICK
 from tests.test_cli import invoke, rows_of
 

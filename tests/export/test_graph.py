@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from keras_mvn.inference import grouping
-from keras_mvn.inference.folded import FoldedViews
-from keras_mvn.inference.predictor import Predictor
+from keras_mvn.export.graph import grouping
+from keras_mvn.export.graph.folded import FoldedViews
+from keras_mvn.export.graph.predictor import Predictor
 from keras_mvn.models import NETWORKS, TextModel
 from keras_mvn.text import Tokenizer
 from tests.conftest import SMALL

@@ -1,0 +1,288 @@
+"""Everything that a trained classifier does. It is kept apart from the estimator, as scikit-learn is slow to load."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+import numpy as np
+
+from keras_mvn import storage
+from keras_mvn.data import Examples, ReadOptions, Table, as_examples, as_labelled, predict_table, text_parts
+from keras_mvn.data.atomic import check_writable
+from keras_mvn.data.examples import object_column
+from keras_mvn.data.labels import label_position
+from keras_mvn.errors import InputError
+from keras_mvn.explanation import Explanations
+from keras_mvn.export import DEFAULT_TOP_K, ExportFormat, export_model
+from keras_mvn.runtime import Effort, Prediction
+from keras_mvn.runtime.abstention import Threshold, choose_threshold
+from keras_mvn.runtime.answers import best_labels, blank_rows, label_set_columns, ranked_columns
+from keras_mvn.runtime.explaining import explain
+from keras_mvn.runtime.predictor import EFFORTS
+from keras_mvn.runtime.streaming import PredictionStream
+
+if TYPE_CHECKING:
+    from keras_mvn.evaluation import Evaluation, Outcomes
+    from keras_mvn.models.text_model import TextModel
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def also_takes_x_and_y(method: Method) -> Method:
+    """Accepts scikit-learn's names, `X` and `y`, for `texts` and `labels`."""
+
+    @functools.wraps(method)
+    def renamed(*arguments: Any, **keywords: Any) -> Any:
+        for theirs, ours in (("X", "texts"), ("y", "labels")):
+            if theirs in keywords and ours not in keywords:
+                keywords[ours] = keywords.pop(theirs)
+        return method(*arguments, **keywords)
+
+    return cast(Method, renamed)
+
+
+class FittedClassifier:
+    """The methods of `TextClassifier` that use a model.
+
+    Wherever they take `texts`, that is a list, an array, a data frame or one of its columns, or a `tf.data.Dataset`.
+    `effort` says which texts reach the encoder stage: none (`fast`), those that the fast stage is unsure of (`auto`),
+    or all (`full`). A model without an encoder stage answers alike at every effort.
+    """
+
+    effort: Effort | None = None
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Opens a file that `save` or `keras-mvn train` wrote. The file is not needed afterwards."""
+        return cls.of(storage.open_model(path))
+
+    @classmethod
+    def of(cls, model: storage.OpenModel) -> Self:
+        """The classifier of a model that is already open."""
+        return cls()._use(model)
+
+    def _use(self, model: storage.OpenModel) -> Self:
+        self._opened, description = model, model.description
+        self.classes_, self.report_ = description.classes, description.report
+        self.text_columns_ = description.text_columns
+        return self
+
+    @property
+    def _model(self) -> storage.OpenModel:
+        if not hasattr(self, "_opened"):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError("This TextClassifier is not trained yet. Call `fit`, or use `TextClassifier.load`.")
+        return self._opened
+
+    @property
+    def keras_model(self) -> "TextModel":
+        """The Keras model from strings to probabilities, with its `tokenizer`, `network` and `ngrams`.
+
+        For a loaded classifier, asking for it is what loads TensorFlow.
+        """
+        return self._model.keras_model
+
+    @also_takes_x_and_y
+    def predict_proba(self, texts: Any, *, effort: Effort | None = None) -> np.ndarray:
+        """A row for each text, with a column for each of `classes_`."""
+        return _joined([prediction.probabilities for _, prediction in self._predictions(self._parts(texts), effort)])
+
+    @also_takes_x_and_y
+    def predict(self, texts: Any, precision: float | None = None, *, effort: Effort | None = None) -> np.ndarray:
+        """Each text's likeliest label, or None for a missing or blank text.
+
+        A model that gives several labels returns a list of them for each text, which is empty for a blank one.
+
+        Args:
+            texts: The texts.
+            precision: Also answer None below the confidence that `threshold_for` gives.
+            effort: Which texts reach the encoder stage.
+        """
+        least, parts = self._min_confidence(precision, effort), self._predictions(self._parts(texts), effort)
+        return _joined([self._labels(part, prediction, least) for part, prediction in parts])
+
+    def _labels(self, texts: Sequence[str], prediction: Prediction, min_confidence: float | None) -> np.ndarray:
+        if prediction.chosen is None:
+            return best_labels(prediction.probabilities, self.classes_, min_confidence, blank_rows(texts))
+        prediction.chosen[blank_rows(texts)] = False
+        sets = label_set_columns(prediction.probabilities, prediction.chosen, self.classes_)["prediction"]
+        return object_column([labels.tolist() for labels in sets])
+
+    def threshold_for(self, precision: float, *, effort: Effort | None = None) -> Threshold:
+        """The confidence from which answers should be right this often, and the share of texts expected to reach it."""
+        classes = len(self._model.description.labels)
+        return choose_threshold(self.report_, precision, classes, self._effort(effort))
+
+    def predict_file(
+        self,
+        source: str | Path | Table,
+        output: str | Path | None = None,
+        options: ReadOptions | None = None,
+        top_k: int = 1,
+        precision: float | None = None,
+        *,
+        effort: Effort | None = None,
+    ) -> int:
+        """Streams each row of a file, with `prediction` and `confidence` added, and returns the number of rows.
+
+        Args:
+            source: The file, in any form that `read_examples` reads.
+            output: The file to write. Without it, CSV goes to standard output.
+            options: How to read `source`.
+            top_k: Above 1, the runners-up follow as `prediction_2`, `confidence_2` and so on.
+            precision: Leave `prediction` empty below the confidence that `threshold_for` gives.
+            effort: Which texts reach the encoder stage.
+        """
+        if top_k < 1:
+            raise InputError(f"`top_k` must be at least 1, got {top_k}.")
+        least, separator = self._min_confidence(precision, effort), (options or ReadOptions()).label_separator
+        if output is not None:
+            check_writable(output := Path(output), self._model.sources)
+
+        def columns(part: Prediction) -> dict[str, np.ndarray]:
+            if part.chosen is not None and top_k == 1:
+                return label_set_columns(part.probabilities, part.chosen, self.classes_, separator)
+            return ranked_columns(part.probabilities, self.classes_, top_k, least)
+
+        with self._stream(effort) as stream:
+
+            def new_columns(texts: list[str]) -> dict[str, np.ndarray]:
+                parts = [columns(prediction) for _, prediction in stream.parts(texts)]
+                return {name: _joined([part[name] for part in parts]) for name in parts[0]}
+
+            return predict_table(source, output, options, new_columns, remembered_text_columns=self.text_columns_)
+
+    @also_takes_x_and_y
+    def explain(self, texts: Any, label: Any = None, *, effort: Effort | None = None) -> Explanations:
+        """For each text, how each word speaks for or against `label`, which by default is the text's likeliest.
+
+        The stage that answers a text at this `effort` also explains it.
+        """
+        predictor, classes, effort = self._model.predictor, self.classes_.tolist(), self._effort(effort)
+        place = None if label is None else label_position(label, self.classes_)
+        found = (each for part in self._parts(texts) for each in explain(predictor, part, classes, place, effort))
+        return Explanations(found, self._model.sources)
+
+    @also_takes_x_and_y
+    def evaluate(
+        self,
+        texts: Any,
+        labels: Any = None,
+        *,
+        precision: float | None = None,
+        baseline: "FittedClassifier | None" = None,
+        report: str | Path | None = None,
+        effort: Effort | None = None,
+    ) -> "Evaluation":
+        """Scores the model on labelled texts.
+
+        Args:
+            texts: The texts; or, without `labels`, the result of `read_examples`, a data frame or a dataset.
+            labels: A label, or a list of labels, for each text.
+            precision: Also score the answers that `predict` would give with it.
+            baseline: Another classifier, to test whether this one is worse.
+            report: An HTML file to write.
+            effort: Which texts reach the encoder stage, in the baseline too.
+        """
+        from keras_mvn.evaluation import score_outcomes
+
+        least, examples = self._min_confidence(precision, effort), self._examples(texts, labels)
+        if report is not None:
+            check_writable(report, [examples, self._model.sources, baseline and baseline._model.sources])
+        outcomes = self._outcomes(examples, effort)
+        evaluation = score_outcomes(outcomes, least, None if baseline is None else baseline._outcomes(examples, effort))
+        if report is not None:
+            from keras_mvn.evaluation.html_report import write_report
+
+            def explain_rows(rows: list[int]) -> Explanations:
+                return self.explain(examples.texts_at(rows), effort=effort)
+
+            write_report(report, evaluation, outcomes, self.report_.history, explain_rows)
+        return evaluation
+
+    @also_takes_x_and_y
+    def score(
+        self, texts: Any, labels: Any = None, sample_weight: Any = None, *, effort: Effort | None = None
+    ) -> float:
+        """The accuracy. With several labels a text, the share of texts that get exactly theirs."""
+        mistakes = self._outcomes(self._examples(texts, labels), effort).mistakes
+        return float(np.average(mistakes == 0, weights=sample_weight))
+
+    def score_views(self, training: Any, test: Any) -> dict[Any, list[float]]:
+        """For each label, the F1 that naive Bayes reaches with each view alone. Takes pairs or examples."""
+        model, data = self.keras_model, [as_labelled(part, self.text_columns_) for part in (training, test)]
+        from keras_mvn.evaluation.view_scores import score_views
+
+        return score_views(model, self.classes_, *data)
+
+    def export(
+        self,
+        directory: str | Path,
+        *,
+        format: ExportFormat = "saved-model",
+        top_k: int = DEFAULT_TOP_K,
+        int8: bool = False,
+        allow_label_change: bool = False,
+        precision: float | None = None,
+        effort: Effort | None = None,
+    ) -> Path | None:
+        """Writes the next numbered version for TF Serving, or an ONNX folder, and returns it.
+
+        Of several workers, only the chief does; the others return None. With `precision`, the export abstains as
+        `predict` does. `keras_mvn.export.export_model` describes the other arguments.
+        """
+        least = self._min_confidence(precision, effort) or 0.0
+        if not self._is_chief():
+            return None
+        return export_model(
+            self.keras_model,
+            self.classes_,
+            directory,
+            format=format,
+            top_k=top_k,
+            int8=int8,
+            allow_label_change=allow_label_change,
+            min_confidence=least,
+            effort=self._effort(effort),
+        )
+
+    def _is_chief(self) -> bool:
+        from keras_mvn.cluster import is_chief
+
+        return is_chief(getattr(self, "strategy", "auto"))
+
+    def _effort(self, effort: Effort | None) -> Effort | None:
+        if (effort := effort or self.effort) is not None and effort not in EFFORTS:
+            raise InputError(f"`effort` must be one of {', '.join(EFFORTS)}, got {effort!r}.")
+        return effort
+
+    def _min_confidence(self, precision: float | None, effort: Effort | None) -> float | None:
+        return None if precision is None else self.threshold_for(precision, effort=effort).confidence
+
+    def _parts(self, texts: Any) -> Iterator[list[str]]:
+        return text_parts(texts, self._model.description.text_columns)
+
+    def _examples(self, texts: Any, labels: Any) -> Examples:
+        return as_examples(texts, labels, remembered_text_columns=self._model.description.text_columns)
+
+    def _stream(self, effort: Effort | None) -> PredictionStream:
+        return PredictionStream(self._model.predictor, self._effort(effort))
+
+    def _predictions(
+        self, chunks: Iterable[list[str]], effort: Effort | None
+    ) -> Iterator[tuple[Sequence[str], Prediction]]:
+        with self._stream(effort) as stream:
+            for texts in chunks:
+                yield from stream.parts(texts)
+
+    def _outcomes(self, examples: Examples, effort: Effort | None) -> "Outcomes":
+        from keras_mvn.evaluation import collect_outcomes
+
+        predictions = (prediction for _, prediction in self._predictions(examples.text_chunks(), effort))
+        return collect_outcomes(examples, self.classes_, predictions, self._model.predictor.multi_label)
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,1 +1,0 @@
-"""The one prediction graph, behind both `predict` and the export."""
