@@ -33,7 +33,7 @@ WORSE_THAN_BASELINE = 3  # The exit status. 1 is a mistake in the input, and 2 o
 EffortOption = Annotated[
     Effort | None,
     Option(
-        help="Which texts the encoder stage reads: none, the unsure ones, or all. By default, as the model was made."
+        help="Which texts the encoder stage reads: none, the unsure ones, or all. By default, the model decides."
     ),
 ]
 

@@ -62,7 +62,7 @@ def test_a_long_text_is_deleted_in_groups(trained, tickets):
 
 def test_grouped_words_share_their_score(trained, monkeypatch):
     monkeypatch.setattr(word_scores, "MOST_DELETIONS", 2)
-    scores = word_scores.score_words(trained._predictor, np.array(["charged twice late parcel"], object), -1).scores
+    scores = word_scores.score_words(trained._model.predictor._graph, np.array(["charged twice late parcel"], object), -1).scores
     assert scores[0] == scores[1] != scores[2] == scores[3]
 
 
