@@ -60,7 +60,7 @@ class OnnxSteps:
         ids = node("Cast", "ids", to=TensorProto.INT64)
         opening = node("Expand", [spec.opening_ids], node("Concat", node("Shape", ids, end=1), [1], axis=0))
         own = node("Pad", node("Concat", opening, node("Sub", ids, 1), axis=1), [0, 0, 0, 1])
-        ends = node("Add", node("ReduceSum", node("Sign", ids), [1]), len(spec.opening_ids))
+        self.ends = ends = node("Add", node("ReduceSum", node("Sign", ids), [1]), len(spec.opening_ids))
         steps = node("Range", 0, node("Gather", node("Shape", own), 1), 1)
         real = node("LessOrEqual", steps, ends)
         self.places = node("Transpose", node("NonZero", real))
@@ -101,9 +101,9 @@ class OnnxSteps:
 
     def pool(self, rows: str) -> str:
         """Each text's mean row, scaled to length 1."""
-        mask = self.node("Unsqueeze", self.node("Cast", self.mask, to=TensorProto.FLOAT), [2])
-        padded = self.node("Mul", self.node("Gather", rows, self.packed_places), mask)
-        return self.node("LpNormalization", self.node("ReduceSum", padded, [1], keepdims=0))
+        # Unlike ReduceSum, a running sum adds in the same order whatever the padding, and so rounds the same.
+        sums = self.node("CumSum", self.node("Gather", rows, self.packed_places), 1)
+        return self.node("LpNormalization", self.node("GatherND", sums, self.ends, batch_dims=1))
 
     def _multiply(self, rows: str, *names: str) -> list[str]:
         """The products of `rows`, quantised once, with each of the named kernels."""
