@@ -1,18 +1,22 @@
 """Strings to a pretrained encoder's own tokens, inside the graph."""
 
 import base64
-import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
 import tensorflow_text as tf_text
 import tokenizers
+from tokenizers import normalizers, pre_tokenizers
 
 from keras_mvn.errors import import_extra
+from keras_mvn.text import portable
 from keras_mvn.text.base_tokenizer import BaseTokenizer
-from keras_mvn.text.normalization import MAX_BYTES_PER_TOKEN, PADDING, well_formed, word_piece_op
+from keras_mvn.text.normalization import PADDING, rewrite, well_formed, word_piece_op
+from keras_mvn.text.rule_sets import default_rules, format_1_rules, raw_text_rules
+from keras_mvn.text.rules import Replacement, Rules
+from keras_mvn.text.unigram_model import read_unigram_model
 
 register = keras.saving.register_keras_serializable(package="keras_mvn")
 
@@ -21,7 +25,7 @@ MAX_WORD_BYTES = 300
 _SPACE = r"\t-\r\x{85}\p{Z}"
 _BREAK = "\uffff"  # A noncharacter.
 # GPT-2's pattern, which keeps a run's last space for the next word by looking ahead. Here a break marks that place.
-_BYTE_PAIR_WORD = rf"'s|'t|'re|'ve|'m|'ll|'d| ?\pL+| ?\pN+| ?[^{_SPACE}\pL\pN{_BREAK}]+|[{_SPACE}]+"
+_BYTE_PAIR_WORD = rf"'s|'t|'re|'ve|'m|'ll|'d| ?[\pL]+| ?[\pN]+| ?[^{_SPACE}\pL\pN{_BREAK}]+|[{_SPACE}]+"
 # Merging takes a step for each byte of the longest word, so a longer run than this is merged in parts.
 _LONG_RUN = r"[^ ]{100}"
 
@@ -31,48 +35,77 @@ class EncoderTokenizer(BaseTokenizer):
 
     Args:
         vocabulary: The encoder's tokens in id order, or one string with a line for each.
+        max_tokens: Tokens after this many are dropped.
+        rules: What is done to a text before the encoder's own normalisation, such as `encoder_rules()`. By default
+            nothing is.
     """
 
-    def __init__(self, vocabulary: Sequence[str] | str, max_tokens: int, **kwargs: Any) -> None:
+    max_word_bytes: int | None = None
+
+    def __init__(
+        self, vocabulary: Sequence[str] | str, max_tokens: int, rules: Rules | None = None, **kwargs: Any
+    ) -> None:
         tokens = vocabulary.split("\n") if isinstance(vocabulary, str) else vocabulary
-        super().__init__([PADDING, *tokens], max_tokens, **kwargs)
+        super().__init__([PADDING, *tokens], max_tokens, rules or raw_text_rules(), **kwargs)
+
+    @property
+    def survey_rules(self) -> Rules:
+        return format_1_rules() if self.rules.markup is None else default_rules()
 
     def encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """The encoder's own ids."""
         raise NotImplementedError
 
-    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        ids = self.encode(well_formed(tf.strings.substr(texts, 0, self.max_tokens * MAX_BYTES_PER_TOKEN)))
+    def pipeline(self) -> tokenizers.Tokenizer:
+        """What `encode` does, for the `tokenizers` library."""
+        raise NotImplementedError
+
+    def _ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        ids = self.encode(rewrite(well_formed(texts), self.rules))
         return ids.with_values(ids.values + 1)
 
+    def portable(self) -> dict[str, Any]:
+        return portable.define(self.pipeline(), self.rules, self.max_tokens, True, self.max_word_bytes)
+
+    def _own_ids(self) -> dict[str, int]:
+        return {token: place for place, token in enumerate(self.get_vocabulary()[1:])}
+
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "vocabulary": self._lines.partition("\n")[2], "max_tokens": self.max_tokens}
+        return {**super().get_config(), "vocabulary": self._lines.partition("\n")[2]}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{**config, "rules": Rules.from_json(config["rules"]) if "rules" in config else None})
 
 
 @register
 class WordPieceTokenizer(EncoderTokenizer):
-    """BERT's tokens."""
+    """BERT's tokens. `lowercase` and `strip_accents` are the settings of the encoder's normaliser."""
+
+    max_word_bytes = MAX_WORD_BYTES
 
     def __init__(self, *args: Any, lowercase: bool, strip_accents: bool, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.lowercase, self.strip_accents = lowercase, strip_accents
         self.word_pieces = word_piece_op(self.get_vocabulary()[1:], MAX_WORD_BYTES)
 
+    def _cleaning(self) -> list[Rules]:
+        controls = Rules(replacements=(Replacement(r"[\t\n\r\p{Z}]", " "), Replacement(r"[\p{C}\x{FFFD}]", "")))
+        accents = Rules(form="NFD", replacements=(Replacement(r"[\p{Mn}]", ""),))
+        return [controls, accents] if self.strip_accents else [controls]
+
     def encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        texts = tf.strings.regex_replace(texts, r"[\t\n\r\p{Z}]", " ")
-        texts = tf.strings.regex_replace(texts, r"[\p{C}\x{FFFD}]", "")
-        if self.strip_accents:
-            texts = tf.strings.regex_replace(tf_text.normalize_utf8(texts, "NFD"), r"\p{Mn}", "")
-        if self.lowercase:  # Letter by letter in the reference, so without a final sigma.
+        for rules in self._cleaning():
+            texts = rewrite(texts, rules)
+        if self.lowercase:  # The reference lowers letter by letter, so it never writes a final sigma.
             texts = tf.strings.lower(tf.strings.regex_replace(texts, "Σ", "σ"), "utf-8")
         return self.word_pieces.tokenize(texts)
 
-    def portable(self) -> dict[str, Any] | None:
-        ids = {token: place for place, token in enumerate(self.get_vocabulary()[1:])}
-        twin = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids))
-        twin.normalizer = tokenizers.normalizers.BertNormalizer(True, True, self.strip_accents, self.lowercase)
-        twin.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-        return {"pipeline": json.loads(twin.to_str()), "max_tokens": self.max_tokens, "first_id": 1}
+    def pipeline(self) -> tokenizers.Tokenizer:
+        pipeline = portable.word_pieces(self.get_vocabulary()[1:], MAX_WORD_BYTES, None)
+        cleaning = [step for rules in self._cleaning() for step in portable.steps(rules)]
+        pipeline.normalizer = normalizers.Sequence([*cleaning, normalizers.Lowercase()] if self.lowercase else cleaning)
+        return pipeline
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "lowercase": self.lowercase, "strip_accents": self.strip_accents}
@@ -88,12 +121,24 @@ class SentencePieceTokenizer(EncoderTokenizer):
         with tf.init_scope():
             self.pieces = tf_text.SentencepieceTokenizer(base64.b64decode(model))
             names = self.pieces.id_to_string(tf.range(self.pieces.vocab_size())).numpy()
-        id_of = {token.encode(): place for place, token in enumerate(self.get_vocabulary()[1:])}
-        self._encoder_ids = tf.constant([id_of[name] for name in names]).numpy()
+        id_of = self._own_ids()
+        self._encoder_ids = tf.constant([id_of[name.decode()] for name in names]).numpy()
 
     def encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         ids = self.pieces.tokenize(texts)
         return ids.with_values(tf.gather(self._encoder_ids, ids.values))
+
+    def pipeline(self) -> tokenizers.Tokenizer:
+        model = read_unigram_model(base64.b64decode(self.model))
+        tokens = self.get_vocabulary()[1:]
+        # A text must not spell a mark such as `<s>`. No word holds a space, so these names never match.
+        scored = [(token, model.scores[token]) if token in model.scores else (f" {token}", 0.0) for token in tokens]
+        pipeline = tokenizers.Tokenizer(tokenizers.models.Unigram(scored, tokens.index(model.unknown)))
+        table = [normalizers.Precompiled(model.character_map)] if model.character_map else []
+        spaces = [portable.replace("^ +| +$", ""), portable.replace(" +", "▁"), normalizers.Prepend("▁")]
+        pipeline.normalizer = normalizers.Sequence([*table, *spaces])
+        pipeline.pre_tokenizer = portable.split("▁", "merged_with_next")
+        return pipeline
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "model": self.model}
@@ -110,7 +155,7 @@ class BytePairTokenizer(EncoderTokenizer):
     def __init__(self, *args: Any, merges: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.merges = merges
-        id_of = {token: place for place, token in enumerate(self.get_vocabulary()[1:])}
+        id_of = self._own_ids()
         keras_hub = import_extra("keras_hub", "encoder", "An encoder")
         with tf.init_scope():
             hub = keras_hub.tokenizers.BytePairTokenizer(id_of, merges.split("\n"), _allow_python_workflow=False)
@@ -125,6 +170,14 @@ class BytePairTokenizer(EncoderTokenizer):
         tokens = self._merge(self.letters.lookup(tf.strings.bytes_split(distinct)))
         ids = tf.gather(tokens.with_values(self.ids.lookup(tokens.values)), places)
         return tf.RaggedTensor.from_row_splits(ids.values, tf.gather(ids.row_splits, words.row_splits), validate=False)
+
+    def pipeline(self) -> tokenizers.Tokenizer:
+        merges = [(first, second) for first, second in (rule.split(" ") for rule in self.merges.split("\n"))]
+        pipeline = tokenizers.Tokenizer(tokenizers.models.BPE(self._own_ids(), merges, byte_level=True))
+        pipeline.normalizer = portable.replace(rf"(?=[{_SPACE}][^{_SPACE}])", _BREAK)
+        splits = [portable.split(_LONG_RUN, "merged_with_previous"), portable.split(_BYTE_PAIR_WORD, "removed", True)]
+        pipeline.pre_tokenizer = pre_tokenizers.Sequence(splits)
+        return pipeline
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "merges": self.merges}

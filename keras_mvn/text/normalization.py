@@ -1,14 +1,21 @@
-"""What happens to a text before it is looked up in a vocabulary."""
+"""What happens to a text before it is looked up in a vocabulary: `Rules`, followed in TensorFlow."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from keras_mvn.text.character_table import map_characters
+from keras_mvn.text.markup import remove_markup
+from keras_mvn.text.markup import well_formed as well_formed
+from keras_mvn.text.rule_sets import PLACEHOLDER as PLACEHOLDER
+from keras_mvn.text.rule_sets import UNSPACED_SCRIPTS as UNSPACED_SCRIPTS
+from keras_mvn.text.rule_sets import default_rules
+from keras_mvn.text.rules import Rules
+
 PADDING, UNKNOWN = "[PAD]", "[UNK]"
-# Case folding leaves no capital letter in a text, so nothing a user writes can be mistaken for this.
-PLACEHOLDER = "PRIVATE"
 SENTENCE_END = "[END]"
 RESERVED_TOKENS = (PADDING, UNKNOWN, SENTENCE_END, PLACEHOLDER)
 CONTINUATION = "##"
@@ -16,12 +23,7 @@ MAX_WORD_BYTES = 200
 # Far more than real text needs. It bounds the work that a huge text can cause.
 MAX_BYTES_PER_TOKEN = 16
 
-_EMAIL_ADDRESS = r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+"
-_LONG_NUMBER = r"\d(?:[ .-]{0,3}\d){6,}"
-PRIVATE_DATA = f"{_EMAIL_ADDRESS}|{_LONG_NUMBER}"
-# Emoji, and scripts written without spaces. The word-piece op itself separates punctuation and Han characters.
-UNSPACED_SCRIPTS = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_STANDS_ALONE = rf"[\p{{So}}\x{{1F3FB}}-\x{{1F3FF}}{UNSPACED_SCRIPTS}]"
+PRIVATE_DATA = r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+|\d(?:[ .-]{0,3}\d){6,}"
 _CLOSERS = r"""["'”’)\]」』]*"""
 # A full stop needs a space after it, unlike the other marks: 3.50 is no boundary, and Chinese has no spaces.
 _SENTENCE_MARK = rf"\.{_CLOSERS}\s|[!?。।؟]+{_CLOSERS}"
@@ -34,20 +36,39 @@ def as_strings(texts: Sequence[str]) -> tf.Tensor:
         return tf.constant([text.encode(errors="replace") for text in texts], tf.string)
 
 
-def well_formed(texts: tf.Tensor) -> tf.Tensor:
-    """For the ops that fail on broken UTF-8, or stop at a NUL."""
-    return tf.strings.regex_replace(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), r"\x00", " ")
+def readable_start(texts: tf.Tensor, max_tokens: int, rules: Rules) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each text without markup and within its byte limit, and whether it was longer than that."""
+    shown = texts if rules.markup is None else remove_markup(texts, rules.markup)
+    limit = max_tokens * MAX_BYTES_PER_TOKEN
+    cut = tf.strings.length(shown) > limit
+    if rules.markup is not None:
+        cut |= tf.strings.length(texts) > rules.markup.max_bytes
+    return tf.strings.substr(shown, 0, limit), cut
 
 
-def fold(texts: tf.Tensor) -> tf.Tensor:
-    """Folds case and compatibility forms. Accents stay: Vietnamese, Hindi and Thai depend on them."""
-    return tf.strings.regex_replace(tf_text.case_fold_utf8(texts), _STANDS_ALONE, r" \0 ")
+def rewrite(texts: tf.Tensor, rules: Rules) -> tf.Tensor:
+    """Follows the steps of `rules` that come after markup and the byte limit."""
+    if rules.characters is not None:
+        texts = map_characters(texts, rules.characters)
+    if rules.form is not None:
+        texts = tf_text.normalize_utf8(texts, rules.form)
+    for replacement in rules.replacements:
+        texts = tf.strings.regex_replace(texts, replacement.pattern, replacement.text)
+    if rules.stands_alone is not None:
+        texts = tf.strings.regex_replace(texts, rules.stands_alone, r" \0 ")
+    return texts
 
 
-def normalize(texts: tf.Tensor, max_tokens: int) -> tf.Tensor:
-    """Folds the start of each text, and hides e-mail addresses and long numbers from the vocabulary."""
-    starts = tf.strings.substr(texts, 0, max_tokens * MAX_BYTES_PER_TOKEN)
-    return tf.strings.regex_replace(fold(starts), PRIVATE_DATA, f" {PLACEHOLDER} ")
+def fold(texts: tf.Tensor, rules: Rules | None = None) -> tf.Tensor:
+    """Folds case and compatibility forms as `rules`, or else the default rules, do. It hides nothing."""
+    return rewrite(texts, dataclasses.replace(rules or default_rules(), replacements=()))
+
+
+def normalize(texts: tf.Tensor, max_tokens: int, rules: Rules | None = None) -> tf.Tensor:
+    """The start of each text after all steps of `rules`, or else of the default rules."""
+    rules = rules or default_rules()
+    starts, _ = readable_start(texts, max_tokens, rules)
+    return rewrite(starts, rules)
 
 
 def split_sentences(normalized: tf.Tensor) -> tf.RaggedTensor:

@@ -1,22 +1,23 @@
 """Strings to the ids of a vocabulary of words and word pieces."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
-import tokenizers
 
+from keras_mvn.text import portable
 from keras_mvn.text.base_tokenizer import BaseTokenizer
 from keras_mvn.text.normalization import (
-    PRIVATE_DATA,
+    MAX_WORD_BYTES,
     RESERVED_TOKENS,
     SENTENCE_END,
-    normalize,
+    rewrite,
     split_sentences,
     word_piece_op,
 )
+from keras_mvn.text.rule_sets import default_rules, format_1_rules
+from keras_mvn.text.rules import Rules
 
 
 @keras.saving.register_keras_serializable(package="keras_mvn")
@@ -28,21 +29,28 @@ class Tokenizer(BaseTokenizer):
             whole or unknown. Four reserved tokens are put first: padding, unknown, sentence end and private data.
         max_tokens: Tokens after this many are dropped.
         sentences: Put the sentence-end id after each sentence, as the hierarchical networks need.
+        rules: How texts are normalised. Leave this out for a new vocabulary; pass on a model's `tokenizer.rules` to
+            extend its vocabulary.
 
     >>> Tokenizer(["late", "##r"])(tf.constant(["Later", "late"])).numpy().tolist()
     [[4, 5], [4, 0]]
     """
 
     def __init__(
-        self, vocabulary: Sequence[str], max_tokens: int = 512, sentences: bool = False, **kwargs: Any
+        self,
+        vocabulary: Sequence[str],
+        max_tokens: int = 512,
+        sentences: bool = False,
+        rules: Rules | None = None,
+        **kwargs: Any,
     ) -> None:
         tokens = list(dict.fromkeys([*RESERVED_TOKENS, *vocabulary]))
-        super().__init__(tokens, max_tokens, **kwargs)
+        super().__init__(tokens, max_tokens, rules or default_rules(), **kwargs)
         self.sentences = sentences
         self.word_pieces = word_piece_op(tokens)
 
-    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        normalized = normalize(texts, self.max_tokens)
+    def _ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        normalized = rewrite(texts, self.rules)
         return self._with_sentence_ends(normalized) if self.sentences else self.word_pieces.tokenize(normalized)
 
     def _with_sentence_ends(self, normalized: tf.Tensor) -> tf.RaggedTensor:
@@ -57,18 +65,13 @@ class Tokenizer(BaseTokenizer):
     def portable(self) -> dict[str, Any] | None:
         if self.sentences:
             return None
-        ids = {token: place for place, token in enumerate(self.get_vocabulary())}
-        twin = tokenizers.Tokenizer(tokenizers.models.WordPiece(ids, max_input_chars_per_word=200))
-        steps = tokenizers.normalizers
-        hiding = steps.Replace(tokenizers.Regex(PRIVATE_DATA), " PRIVATE ")
-        twin.normalizer = steps.Sequence([steps.NFKC(), steps.BertNormalizer(strip_accents=False), hiding])
-        twin.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-        return {"pipeline": json.loads(twin.to_str()), "max_tokens": self.max_tokens, "first_id": 0}
+        pipeline = portable.word_pieces(self.get_vocabulary(), MAX_WORD_BYTES, self.rules.stands_alone)
+        return portable.define(pipeline, self.rules, self.max_tokens, max_word_bytes=MAX_WORD_BYTES)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"vocabulary": self._lines, "max_tokens": self.max_tokens, "sentences": self.sentences}
-        return {**super().get_config(), **own}
+        return {**super().get_config(), "vocabulary": self._lines, "sentences": self.sentences}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Tokenizer":
-        return cls(**{**config, "vocabulary": config["vocabulary"].split("\n")})
+        rules = Rules.from_json(config["rules"]) if "rules" in config else format_1_rules()
+        return cls(**{**config, "vocabulary": config["vocabulary"].split("\n"), "rules": rules})

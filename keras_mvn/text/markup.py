@@ -1,0 +1,82 @@
+"""Removing HTML from texts, in TensorFlow."""
+
+import functools
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from keras_mvn.text.rules import Markup, Table
+
+_MOST_DIGITS = 7
+_BUCKETS = 2**63 - 1
+
+
+def well_formed(texts: tf.Tensor) -> tf.Tensor:
+    """Valid UTF-8 with spaces for NULs, for the ops that fail on the one or stop at the other."""
+    return tf.strings.regex_replace(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), r"\x00", " ")
+
+
+def is_html(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
+    """Whether each of the well-formed `texts` has tags outside quoted code."""
+    return _contains(tf.strings.regex_replace(texts, markup.code, ""), markup.evidence)
+
+
+def remove_markup(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
+    """`(batch,)` strings as a browser would show them. Plain texts cost only one search."""
+    places = tf.where(_contains(texts, f"{markup.evidence}|{markup.entity}"))
+
+    def with_markup_removed() -> tf.Tensor:
+        marked = well_formed(tf.strings.substr(tf.gather_nd(texts, places), 0, markup.max_bytes))
+        shown = marked
+        for replacement in markup.replacements:
+            shown = tf.strings.regex_replace(shown, replacement.pattern, replacement.text)
+        shown = tf.where(is_html(marked, markup), tf.strings.strip(shown), marked)
+        return tf.tensor_scatter_nd_update(texts, places, _decode_entities(shown, markup))
+
+    return tf.cond(tf.size(places) > 0, with_markup_removed, lambda: texts)
+
+
+def _contains(texts: tf.Tensor, pattern: str) -> tf.Tensor:
+    return tf.strings.regex_full_match(texts, rf"\C*(?:{pattern})\C*")  # `\C` is any byte, valid or not.
+
+
+def _decode_entities(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
+    pieces = tf_text.regex_split(texts, markup.entity, markup.entity)
+    places = tf.where(tf.strings.regex_full_match(pieces.values, markup.entity))
+    entities = tf.gather_nd(pieces.values, places)
+    is_number = tf.strings.regex_full_match(entities, "&#.*")
+    codes = _code_points(tf.where(is_number, entities, ""))
+    characters = tf.raw_ops.UnicodeEncode(
+        input_values=codes, input_splits=tf.range(tf.size(codes) + 1), output_encoding="UTF-8"
+    )
+    keys = tf.where(is_number, "&#" + tf.strings.as_string(codes) + ";", entities)
+    decoded = _look_up(keys, markup.entities, tf.where(is_number, characters, entities))
+    values = tf.tensor_scatter_nd_update(pieces.values, places, decoded)
+    return tf.strings.unsorted_segment_join(values, pieces.value_rowids(), tf.size(texts))
+
+
+def _code_points(entities: tf.Tensor) -> tf.Tensor:
+    """The numbers in decimal and hexadecimal references, such as `&#233;` and `&#xE9;`."""
+    padded = "0" * _MOST_DIGITS + tf.strings.regex_replace(entities, "[&#xX;]", "")
+    last = tf.strings.substr(padded, -_MOST_DIGITS, _MOST_DIGITS)
+    letters = tf.cast(tf.reshape(tf.io.decode_raw(last, tf.uint8), (-1, _MOST_DIGITS)), tf.int32)
+    digits = letters % 16 + letters // 64 * 9  # In ASCII, "1" is 0x31, "A" is 0x41 and "a" is 0x61.
+    bases = tf.where(tf.strings.regex_full_match(entities, "&#[xX].*"), 16, 10)
+    return tf.reduce_sum(digits * bases[:, None] ** tf.range(_MOST_DIGITS - 1, -1, -1), axis=1)
+
+
+def _look_up(keys: tf.Tensor, entities: Table, defaults: tf.Tensor) -> tf.Tensor:
+    """Searches sorted hashes, since a lookup table would be a resource that each export had to track."""
+    hashes, texts = _by_hash(entities)
+    wanted = tf.strings.to_hash_bucket_fast(keys, _BUCKETS)
+    places = tf.minimum(tf.searchsorted(hashes, wanted), len(hashes) - 1)
+    return tf.where(tf.gather(hashes, places) == wanted, tf.gather(texts, places), defaults)
+
+
+@functools.cache
+def _by_hash(entities: Table) -> tuple[np.ndarray, np.ndarray]:
+    with tf.init_scope():
+        hashes = tf.strings.to_hash_bucket_fast([f"&{name};" for name in entities.entries], _BUCKETS).numpy()
+    order = np.argsort(hashes)
+    return hashes[order], np.array([text.encode() for text in entities.entries.values()], object)[order]
