@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
     from keras_mvn.data import ReadOptions, read_examples
     from keras_mvn.errors import InputError
+    from keras_mvn.server import Server, serve
     from keras_mvn.workflows.auditing import audit
     from keras_mvn.workflows.distillation import distill
     from keras_mvn.workflows.search import tune
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "ReadOptions",
+    "Server",
     "TextClassifier",
     "audit",
     "distill",
@@ -24,6 +26,7 @@ __all__ = [
     "layers",
     "models",
     "read_examples",
+    "serve",
     "text",
     "tune",
 ]
@@ -37,6 +40,8 @@ _MODULE_OF = {
     "ReadOptions": "data",
     "TextClassifier": "classifier",
     "read_examples": "data",
+    "Server": "server",
+    "serve": "server",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from keras_mvn import tensorflow_import
-from keras_mvn.cli import console, making, using
+from keras_mvn.cli import console, making, serving, using
 from keras_mvn.errors import InputError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     making.tune,
     making.distill,
     using.export,
+    serving.serve,
 ):
     app.command()(command)
 
