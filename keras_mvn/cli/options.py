@@ -11,7 +11,15 @@ import typer
 from typer import Argument, Option
 
 from keras_mvn.cli import console
-from keras_mvn.config import Architecture, Settings, Strategy, make_settings, parse_assignment, read_settings_file
+from keras_mvn.config import (
+    Architecture,
+    Effort,
+    Settings,
+    Strategy,
+    make_settings,
+    parse_assignment,
+    read_settings_file,
+)
 from keras_mvn.data import FileExamples, ReadOptions, is_tfds, read_examples
 from keras_mvn.storage import Description
 
@@ -26,7 +34,15 @@ Data = Annotated[
         help="A file, a quoted glob of shards, a folder of classes, tfds:NAME[:SPLIT], or - for standard input.",
     ),
 ]
-HeldOut = Annotated[str | None, Option(help="Labelled data to use instead of a held-out share.")]
+SeveralData = Annotated[
+    list[str],
+    Argument(
+        metavar="DATA...",
+        help="Files, quoted globs of shards, folders of classes, tfds:NAME[:SPLIT], or - for standard input. "
+        "Several are joined by column name.",
+    ),
+]
+HeldOut = Annotated[str | None, Option(help="Labelled data to use instead of holding out some rows of DATA.")]
 Precision = Annotated[float | None, Option(help="Abstain where needed for answers to be right this often, as in 0.95.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -39,12 +55,18 @@ READING = {
     "text_columns": Annotated[
         list[str] | None, Option("--text-column", help="By name or 1-based position. Repeat it to join several.")
     ],
-    "label_column": Annotated[str | None, Option(help="By name or 1-based position.")],
+    "label_column": Annotated[
+        list[str] | None, Option(help="By name or 1-based position. Repeat it where labels fill several columns.")
+    ],
     "label_separator": Annotated[str | None, Option(help="What stands between the labels of a cell that has several.")],
+    "whole_labels": Annotated[
+        bool | None, Option("--whole-labels", help="Take each cell for one label, whatever it looks like.")
+    ],
     "sheet": Annotated[str | None, Option(help="A workbook's sheet, by name or 1-based position.")],
     "header": Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")],
     "encoding": Annotated[str | None, Option(help="The file's encoding, such as utf-8 or cp1252.")],
     "separator": Annotated[str | None, Option(help="One character, `tab`, or `none` for one text a line.")],
+    "quote": Annotated[str | None, Option(help="The quote around cells, or `none` if quotes are part of the texts.")],
 }
 GROUPS = {"group_column": Annotated[str | None, Option(help="Hold out rows with one value in this column together.")]}
 DATES = {"date_column": Annotated[str | None, Option(help="Hold out the rows that are latest in this column.")]}
@@ -52,6 +74,7 @@ SETTINGS = {
     "model": Annotated[Architecture | None, _setting("model")],
     "vectors": Annotated[str | None, _setting("vectors")],
     "encoder": Annotated[str | None, _setting("encoder")],
+    "effort": Annotated[Effort | None, _setting("effort")],
     "epochs": Annotated[int | None, _setting("epochs")],
     "seed": Annotated[int | None, _setting("seed")],
     "strategy": Annotated[Strategy | None, _setting("strategy")],
@@ -86,10 +109,13 @@ def also_takes(*groups: dict[str, Any]) -> Callable[[Command], Command]:
 
 
 def read_options(context: typer.Context) -> ReadOptions:
-    if any(is_tfds(value) for value in context.params.values() if isinstance(value, str)):
+    """What the READING, GROUPS and DATES options of a command say."""
+    lists = (value if isinstance(value, list | tuple) else [value] for value in context.params.values())
+    if any(is_tfds(value) for values in lists for value in values):
         console.load_tensorflow_quietly()  # Reading would load it, noisily.
     given: dict[str, Any] = {field.name: context.params.get(field.name) for field in dataclasses.fields(ReadOptions)}
-    return ReadOptions(**{**given, "text_columns": tuple(given["text_columns"] or ())})
+    repeated = {name: tuple(given[name] or ()) for name in ("text_columns", "label_column")}
+    return ReadOptions(**given | repeated)
 
 
 def given_settings(context: typer.Context) -> dict[str, Any]:
@@ -117,7 +143,7 @@ def read_beside(context: typer.Context, name: str, like: FileExamples | Descript
     )
 
 
-def _read(source: str, options: ReadOptions, like: FileExamples | Description | None) -> FileExamples:
+def _read(source: str | list[str], options: ReadOptions, like: FileExamples | Description | None) -> FileExamples:
     if like is None:
         return read_examples(source, options)
     return read_examples(source, options, remembered_text_columns=like.text_columns, known_classes=like.classes)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,19 +32,30 @@ class Examples(ABC):
     classes: np.ndarray  # The distinct labels.
     multi_label = False
     text_columns: tuple[str, ...] = ()  # Where a file or a data frame named them.
-    sources: Sequence[Path] = ()  # The files, folders and patterns behind them, which no output may replace.
+    sources: Sequence[Path] = ()  # The files and folders behind them, which no output may replace.
     split: Split | None = None
 
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def chunks(self) -> Iterator[Chunk]: ...
+    def chunks(self) -> Iterator[Chunk]:
+        """All rows, a few thousand at a time."""
 
     def text_chunks(self) -> Iterator[list[str]]:
+        """The texts of `chunks()`."""
         return (list(chunk.texts) for chunk in self.chunks())
 
+    def class_counts(self) -> dict[Any, int]:
+        """How many rows have each of `classes`."""
+        counts = np.zeros(len(self.classes), int)
+        for chunk in self.chunks():
+            places = [place for row in chunk.labels for place in row] if self.multi_label else chunk.labels
+            counts += np.bincount(np.asarray(places, int), minlength=len(counts))
+        return dict(zip(self.classes.tolist(), counts.tolist(), strict=True))
+
     def texts_at(self, rows: Sequence[int]) -> list[str]:
+        """The texts at these positions, in the order given."""
         wanted = set(rows)
         texts = (text for chunk in self.chunks() for text in chunk.texts)
         found = {row: text for row, text in enumerate(texts) if row in wanted}

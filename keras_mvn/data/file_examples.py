@@ -1,7 +1,7 @@
 """Labelled examples that stay in their file."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
@@ -11,17 +11,19 @@ import numpy as np
 from keras_mvn.data import limits
 from keras_mvn.data.columns import (
     LABEL_NAMES,
-    choose_label_column,
+    choose_label_columns,
     choose_text_columns,
     describe,
+    find_positions,
     joined_texts,
     names_of,
-    stated_column,
+    stated_columns,
 )
 from keras_mvn.data.examples import Chunk, Examples, object_column
+from keras_mvn.data.label_cells import LabelReader, Labels
 from keras_mvn.data.labels import (
-    cell_labels,
     check_are_classes,
+    check_class_count,
     check_not_flags,
     check_not_joined,
     label_key,
@@ -30,118 +32,134 @@ from keras_mvn.data.labels import (
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.readers import open_table
 from keras_mvn.data.splits import split_by_date, split_by_group
-from keras_mvn.data.table import Block, Table, as_strings, cell_text, name_key
+from keras_mvn.data.table import Block, Table, cell_text, name_key
 from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 ROWS_NAMED = 10
-
-LabelCell = str | tuple[str, ...]
+# A file whose texts take less memory than this is read only once.
+KEPT_BYTES, BYTES_PER_STRING = 2**26, 64
 
 
 class FileExamples(Examples):
-    """The usable rows of a table. One pass checks and counts them; `chunks()` reads the file again.
+    """The usable rows of a table. One pass checks and counts them; `chunks()` reads a large file again.
 
-    `text_columns` is empty and `label_column` is None where the file does not name them.
+    Args:
+        table: The rows.
+        texts: The positions of the columns that are joined into the text.
+        labels: The positions of the columns of labels.
+        options: How the user said that labels are written.
+        known_classes: The classes of the model that the examples are for.
+
+    Attributes:
+        label_column: The name of the first column of labels, or None where the file does not name it.
+        skipped: How many rows lack a text or a label.
     """
 
     def __init__(
-        self, table: Table, texts: Sequence[int], label: int, known_classes: Any = None, separator: str | None = None
+        self, table: Table, texts: Sequence[int], labels: Sequence[int], options: ReadOptions, known_classes: Any = None
     ) -> None:
-        self.table, self._texts, self._label, self.label_separator = table, texts, label, separator
+        self.table, self._texts, self._options = table, texts, options
         self.text_columns, self.sources = names_of(table, texts), table.sources
-        self.label_column = (table.header[label].strip() or None) if table.has_header else None
-        self._column = f"Column {describe(table, [label])} of {table.name}"
-        self._labels_in: dict[LabelCell, tuple[str, ...]] = {}
+        self.label_column = next(iter(names_of(table, labels)), None)
+        self._column = f"Column {describe(table, labels)} of {table.name}"
+        known = set() if known_classes is None else {label_key(str(label)) for label in known_classes}
+        self._reader = LabelReader(table, labels, options, known)
 
-        cells, named_rows = self._count_cells()
-        self.multi_label = any(len(set(map(label_key, self._labels_in[cell]))) > 1 for cell in cells)
+        counted, examples_of_skipped = self._survey()
+        found = {cell: rows for cell, rows in counted.items() if cell is not None}
+        self.multi_label = any(len(set(map(label_key, cell))) > 1 for cell in found)
         if self.multi_label:
-            check_not_flags([self._labels_in[cell] for cell in cells], self._column)
-        if self.multi_label and self.skipped:
-            cells, named_rows = self._count_cells()  # An empty list now counts, as a text to which no label applies.
-        counts: Counter[str] = Counter()
-        for cell, rows in cells.items():
-            counts.update(dict.fromkeys(self._labels_in[cell], rows))
-        self._check_labels(counts, known_classes)
-        self._report_skipped(named_rows)
-        self._length = cells.total()
-        self.classes, places = merge_spellings(counts, known_classes)
-        self._positions = {cell: tuple({places[label] for label in self._labels_in[cell]}) for cell in cells}
+            check_not_flags(found, self._column)
+        else:
+            found.pop((), None)  # Only among several labels does an empty list say that none applies.
+        spellings: Counter[str] = Counter()
+        for cell, rows in found.items():
+            spellings.update(dict.fromkeys(cell, rows))
+        self._check_labels(spellings, known)
+        self._length = sum(found.values())
+        self.skipped = counted.total() - self._length
+        self._report_skipped([row for cell, rows in examples_of_skipped.items() if cell not in found for row in rows])
+        self.classes, places = merge_spellings(spellings, known_classes)
+        self._positions: dict[Labels, tuple[int, ...]] = {cell: tuple({places[x] for x in cell}) for cell in found}
 
     def __len__(self) -> int:
         return self._length
 
     def chunks(self) -> Iterator[Chunk]:
-        for block in self.table.blocks():
-            texts, cells, usable = self._read(block)
-            if sets := [self._positions[cell] for cell in compress(cells, usable)]:
+        for texts, cells in self._kept or map(self._read, self.table.blocks()):
+            usable = list(map(self._positions.__contains__, cells))
+            if sets := list(map(self._positions.__getitem__, compress(cells, usable))):
                 labels = object_column(sets) if self.multi_label else np.array([only for (only,) in sets], np.int32)
                 yield Chunk(list(compress(texts, usable)), labels, np.ones(len(labels), np.float32))
 
     def rows(self) -> Iterator[tuple[int, str | None, tuple[Any, ...]]]:
-        """For each example: its number as a spreadsheet shows it, its shard if there are several, and its cells."""
+        """For each example: its number as a spreadsheet shows it, its file if there are several, and its cells."""
         for block in self.table.blocks():
             rows = zip(block.row_numbers, zip(*block.columns, strict=True), strict=True)
-            yield from ((number, block.shard, cells) for number, cells in compress(rows, self._read(block)[2]))
+            _, labels = self._read(block)
+            usable = map(self._positions.__contains__, labels)
+            yield from ((number, block.shard, cells) for number, cells in compress(rows, usable))
 
-    def _read(self, block: Block) -> tuple[list[str], list[LabelCell], list[bool]]:
-        texts = joined_texts(self.table, block, self._texts)
-        cells = [
-            cell if type(cell) is str else tuple(as_strings(cell)) if isinstance(cell, list) else cell_text(cell)
-            for cell in block.columns[self._label]
-        ]
-        distinct = set(cells)
-        self._labels_in |= {
-            cell: cell_labels(cell, self.label_separator) for cell in distinct if cell not in self._labels_in
-        }
-        blank = {cell for cell in distinct if isinstance(cell, str) and not cell.strip()}
-        filled = {cell for cell in distinct - blank if self.multi_label or self._labels_in[cell]}
-        return texts, cells, [cell in filled and bool(text.strip()) for text, cell in zip(texts, cells, strict=True)]
+    def cells(self, name: str) -> list[str]:
+        """Each example's cell in the column called `name`, as text. It is "" where its file has no such column."""
+        found = find_positions(self.table.header, name)
+        return [cell_text(cells[found[0]]) for _, _, cells in self.rows()] if found else [""] * len(self)
 
-    def _count_cells(self) -> tuple[Counter[LabelCell], list[str]]:
-        """How many usable rows have each label cell, and the first rows that are not usable."""
-        counts: Counter[LabelCell] = Counter()
-        named_rows: list[str] = []
+    def _read(self, block: Block) -> tuple[list[str], list[Labels]]:
+        """A row without a text has no labels either."""
+        texts, cells = joined_texts(self.table, block, self._texts), self._reader.read(block)
+        return texts, [cell if text.strip() else None for text, cell in zip(texts, cells, strict=True)]
+
+    def _survey(self) -> tuple[Counter[Labels], dict[Labels, list[tuple[int, str]]]]:
+        """How many rows have each set of labels, and the first rows with none, as their order and description."""
+        counts: Counter[Labels] = Counter()
+        unlabelled: dict[Labels, list[tuple[int, str]]] = defaultdict(list)
         keys: set[str] = set()
-        self.skipped = 0
+        self._kept: list[tuple[list[str], list[Labels]]] = []
+        size = 0
         for block in self.table.blocks():
-            texts, cells, usable = self._read(block)
-            found = Counter(compress(cells, usable))
-            keys.update(label_key(label) for cell in found for label in self._labels_in[cell])
-            counts.update(found)
-            unusable = [position for position, kept in enumerate(usable) if not kept]
-            self.skipped += len(unusable)
-            for position in unusable[: ROWS_NAMED - len(named_rows)]:
-                shard = f" of {block.shard}" if block.shard else ""
-                named_rows.append(
-                    f"{block.row_numbers[position]}{shard} (no {'label' if texts[position].strip() else 'text'})"
+            texts, cells = self._read(block)
+            size += sum(map(len, texts)) + BYTES_PER_STRING * len(texts)
+            self._kept = [*self._kept, (texts, cells)] if size < KEPT_BYTES else []
+            before = counts.total()
+            for at in (at for at, cell in enumerate(cells) if not cell and len(unlabelled[cell]) < ROWS_NAMED):
+                row = f"{block.row_numbers[at]}{f' of {block.shard}' if block.shard else ''}"
+                lacking = (
+                    "text" if not texts[at].strip() else "label" if self._reader.answer is None else "accepted label"
                 )
+                unlabelled[cells[at]].append((before + at, f"{row} (no {lacking})"))
+            keys.update(label_key(label) for cell in set(cells) - counts.keys() for label in cell or ())
+            counts.update(cells)
             if len(keys) > limits.MAX_CLASSES:
                 break  # It is refused, whatever the rest holds.
-        return counts, named_rows
+        return counts, unlabelled
 
-    def _check_labels(self, counts: Counter[str], known_classes: Any) -> None:
-        if not counts:
+    def _check_labels(self, counts: Counter[str], known: set[str]) -> None:
+        keys = set(map(label_key, counts))
+        if not keys or keys == {"-1"} - known:  # Published test sets hide their labels behind -1.
             raise InputError(
                 f"{self.table.name} has no row with both a text in column {describe(self.table, self._texts)} and a "
-                f"label in {describe(self.table, [self._label])}. {self.table.advice_without_labels}"
+                f"label in {describe(self.table, self._reader.positions)}. {self.table.advice_without_labels}"
             )
-        known = set() if known_classes is None else {label_key(str(label)) for label in known_classes}
-        # A small test file may well show each of a model's classes just once.
-        unknown = set(map(label_key, counts)) - known
-        if len(unknown) > len(counts) / 2 or not known:
-            check_are_classes(counts, self._column, name_key(self.label_column or "") in LABEL_NAMES)
-        else:
-            check_not_joined(counts, known, self._column)
+        if not self._options.whole_labels:
+            if not self._options.label_separator:
+                check_not_joined(counts, known, self._column)
+            # A small test file may well show each of a model's classes just once.
+            if len(keys - known) > len(counts) / 2:
+                named = name_key(self.label_column or "") in LABEL_NAMES
+                check_are_classes(counts, self._column, named, stated=bool(self._options.label_column))
+        check_class_count(keys, self._column)
+        if len(keys) == 1 and self._reader.answer not in (None, *self._reader.positions):
+            logger.warning("To learn which rows were accepted and which rejected, pass --label-column answer.")
 
-    def _report_skipped(self, named_rows: list[str]) -> None:
+    def _report_skipped(self, rows: list[tuple[int, str]]) -> None:
         if self.skipped:
-            rows = ", ".join(named_rows) + (" and more" if self.skipped > ROWS_NAMED else "")
+            named = ", ".join(row for _, row in sorted(rows)[:ROWS_NAMED]) + " and more" * (self.skipped > ROWS_NAMED)
             plural = "s" if self.skipped > 1 else ""
             logger.warning(
-                "Skipped %d unusable row%s of %s: row%s %s.", self.skipped, plural, self.table.name, plural, rows
+                "Skipped %d unusable row%s of %s: row%s %s.", self.skipped, plural, self.table.name, plural, named
             )
 
 
@@ -152,21 +170,34 @@ def read_examples(
     remembered_text_columns: Sequence[str] = (),
     known_classes: Sequence[Any] | np.ndarray | None = None,
 ) -> FileExamples:
-    """Reads a labelled file, or anything else that `open_table` opens.
+    """Reads labelled texts, for `fit`, `evaluate` and the workflows.
 
-    With `known_classes`, `classes` is those, in their order and type, followed by the file's other labels, sorted.
+    Args:
+        source: A file, a folder, a pattern, `tfds:NAME`, "-" or a data frame, or a list of them to join by column name.
+        options: Whatever the files leave ambiguous.
+        remembered_text_columns: The columns that a model was trained on, which are preferred.
+        known_classes: A model's classes. The result's `classes` are these, in their order and type, followed by the
+            other labels, sorted.
+
+    Returns:
+        The rows that have both a text and a label. The others are counted and named in the log.
     """
     options = options or ReadOptions()
     table = open_table(source, options, remembered_text_columns=remembered_text_columns)
-    split_name, option = options.group_column or options.date_column, "group" if options.group_column else "date"
-    split = stated_column(table, split_name, f"--{option}-column") if split_name else None
-    taken = () if split is None else (split,)
-    texts = choose_text_columns(table, options.text_columns, options.label_column, remembered_text_columns, taken)
-    label = choose_label_column(table, options.label_column, texts, split)
-    logger.info("%s: text from column %s, label from %s.", table.name, describe(table, texts), describe(table, [label]))
-    examples = FileExamples(table, texts, label, known_classes, options.label_separator)
-    if split is not None:
-        keys = [cells[split] for _, _, cells in examples.rows()]
-        column = f"Column {describe(table, [split])} of {table.name}"
+    option = "--group-column" if options.group_column else "--date-column"
+    split = stated_columns(table, options.group_column or options.date_column, option)[:1]
+    texts = choose_text_columns(
+        table, options.text_columns, options.label_column, remembered_text_columns, split, needs_label=True
+    )
+    labels = choose_label_columns(table, options.label_column, [*texts, *split])
+    for name, lacking in table.lacking.items():
+        for needed in (texts, labels):
+            if lacking.issuperset(needed):
+                raise InputError(f"{name} has no column {describe(table, needed)}. Use the same name in every file.")
+    logger.info("%s: text from column %s, label from %s.", table.name, describe(table, texts), describe(table, labels))
+    examples = FileExamples(table, texts, labels, options, known_classes)
+    for position in split:
+        keys = [cells[position] for _, _, cells in examples.rows()]
+        column = f"Column {describe(table, split)} of {table.name}"
         examples.split = split_by_group(keys) if options.group_column else split_by_date(keys, column)
     return examples

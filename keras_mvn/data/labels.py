@@ -1,6 +1,5 @@
 """Labels as people type them: which spellings are one class, and which columns are not classes at all."""
 
-import ast
 import logging
 import re
 import unicodedata
@@ -12,42 +11,25 @@ import numpy as np
 
 from keras_mvn.data import limits
 from keras_mvn.data.columns import NUMBER
-from keras_mvn.data.table import cell_text
 from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0{1,2}|(-?(?:0|[1-9]\d*))\.0+")
-# Half stars and section numbers are fractions too, but there are few of them.
-MAX_FRACTIONAL_CLASSES = 20
+# Half stars and section numbers are fractions too, but few. A column that the user named may have more.
+MAX_FRACTIONAL_CLASSES, MAX_STATED_FRACTIONAL_CLASSES = 20, 100
 MIN_ROWS_TO_JUDGE = 10
-# As JSON or Python writes one.
-WRITTEN_LIST = re.compile(r"""\[\s*(['"].*['"]|-?\d[-\d,\s]*)?\s*\]""", re.DOTALL)
-WAY_OUT = "Pass --label-column to choose another."
+# Zero-width characters, direction marks and soft hyphens, which come along when a label is pasted.
+INVISIBLE = "".join(map(chr, [0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF]))
+WITHOUT_INVISIBLE = str.maketrans("", "", INVISIBLE)
+LABEL_SEPARATORS = ",;|#/+\n "
 
 
 def label_key(label: str) -> str:
-    """Equal for labels that differ only in case, surrounding spaces, or as 1 does from 1.0."""
-    key = unicodedata.normalize("NFKC", label).strip().casefold()
+    """Equal for labels that differ only in case, spacing or invisible characters, or as 1 does from 1.0."""
+    key = " ".join(unicodedata.normalize("NFKC", label).translate(WITHOUT_INVISIBLE).casefold().split())
     number = WHOLE_NUMBER.fullmatch(key)
     return number[1] or number[2] if number else key
-
-
-def cell_labels(cell: str | tuple[str, ...], separator: str | None) -> tuple[str, ...]:
-    """The labels in a cell that is not blank, or in a list."""
-    if isinstance(cell, tuple):
-        parts: Sequence[Any] = cell
-    elif WRITTEN_LIST.fullmatch(cell.strip()):
-        try:
-            # NumPy writes no commas, and Python would join its strings into one.
-            parts = ast.literal_eval(cell.strip() if "," in cell else re.sub(r"""(['"])\s+(['"])""", r"\1,\2", cell))
-        except (SyntaxError, ValueError):
-            return (cell,)
-    elif separator:
-        parts = [part.strip() for part in cell.split(separator)]
-    else:
-        return (cell,)
-    return tuple(label for label in map(cell_text, parts) if label.strip())
 
 
 def check_not_flags(label_sets: Collection[Sequence[Any]], name: str) -> None:
@@ -64,7 +46,7 @@ def merge_spellings(counts: Counter[str], known_classes: Any = None) -> tuple[np
     by_key = {label_key(spelling): label for spelling, label in exact.items()}
     # The commonest spelling names a new class.
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], len(spelling), spelling)):
-        by_key.setdefault(label_key(spelling), spelling.strip())
+        by_key.setdefault(label_key(spelling), spelling.strip().strip(INVISIBLE).strip())
     class_of = {spelling: exact.get(spelling.strip(), by_key[label_key(spelling)]) for spelling in counts}
 
     respelled = defaultdict(list)
@@ -82,39 +64,52 @@ def merge_spellings(counts: Counter[str], known_classes: Any = None) -> tuple[np
     return np.array(classes, object if mixed else None), {s: positions[label] for s, label in class_of.items()}
 
 
-def check_are_classes(counts: Counter[str], column: str, named_as_label: bool) -> None:
-    """Refuses scores, ids, joined labels and more classes than the limit."""
+def check_are_classes(counts: Counter[str], column: str, named_as_label: bool, stated: bool) -> None:
+    """Refuses scores, ids and halves of sentences. `stated` says that the user chose the column."""
     keys, rows = set(map(label_key, counts)), counts.total()
     numbers = [key for key in keys if NUMBER.fullmatch(key)]
-    numeric = len(numbers) > 0.9 * len(keys)
-    mostly_distinct = rows >= MIN_ROWS_TO_JUDGE and len(keys) > 0.97 * rows
-    fractions = numeric and any(re.fullmatch(r"[^.,]*[.,][^.,]+", number) for number in numbers)
-    if fractions and (len(keys) > MAX_FRACTIONAL_CLASSES or len(keys) > max(2, 0.7 * rows)):
+    fractions = len(numbers) > 0.9 * len(keys) and any(re.fullmatch(r"[^.,]*[.,][^.,]+", key) for key in numbers)
+    most = max(MAX_FRACTIONAL_CLASSES, min(MAX_STATED_FRACTIONAL_CLASSES, rows / 3) if stated else 0)
+    if fractions and len(keys) > min(most, max(2, 0.7 * rows)):
         raise InputError(
-            f"{column} holds a continuous score ({len(keys):,} different numbers), not classes. "
-            f"Group the scores into classes, or pass --label-column to choose another."
+            f"{column} holds a continuous score ({len(keys):,} different numbers), not classes. Group the scores into "
+            "classes, pass --label-column to choose another, or pass --whole-labels if each number is a class."
         )
+    mostly_distinct = rows >= MIN_ROWS_TO_JUDGE and len(keys) > 0.97 * rows
     if mostly_distinct and (not named_as_label or all(re.search(r"\d", key) for key in keys)):
-        raise InputError(f"{column} looks like an id, not a label: nearly every row has its own value. {WAY_OUT}")
-    check_class_count(keys, column)
-    if not fractions:
-        check_not_joined(counts, set(), column)
+        raise InputError(
+            f"{column} looks like an id, not a label: nearly every row has its own value. "
+            "Pass --label-column to choose another."
+        )
+    tidy = Counter({spelling: count for spelling, count in counts.items() if not spelling.startswith(" ")})
+    halves = [spelling for spelling in counts.keys() - tidy.keys() if counts[spelling] == 1]
+    if tidy.total() > rows / 2 and (halves := sorted(set(map(label_key, halves)) - set(map(label_key, tidy)))):
+        raise InputError(
+            f"{column} has {halves[0][:60]!r}, which looks like the rest of a sentence. Put quotes around texts that "
+            "hold the separator, or pass --whole-labels if it is a label."
+        )
 
 
 def check_not_joined(spellings: Collection[str], known_keys: set[str], column: str) -> None:
     """Refuses a new label that is other labels with a separator between them."""
     keys = known_keys | set(map(label_key, spellings))
-    for spelling in spellings:
-        parts = set(map(label_key, re.split(r"[,;|]", spelling)))
-        if len(parts) > 1 and parts <= keys and label_key(spelling) not in known_keys:
-            separator = re.findall(r"[,;|]", spelling)[0]
-            raise InputError(
-                f"{column} seems to have several labels a row, such as {spelling[:60]!r}. "
-                f"Pass --label-separator '{separator}', or rename that label."
-            )
+    with_comma = {key for key in keys if "," in key}
+    half_stars = len(with_comma) > 1 and all(re.fullmatch(r"-?\d,5", key) for key in with_comma)
+    for separator in LABEL_SEPARATORS.replace(",", "") if half_stars else LABEL_SEPARATORS:
+        shown = "$'\\n'" if separator == "\n" else repr(separator)  # As a shell takes it.
+        for spelling in spellings:
+            parts = set(map(label_key, spelling.split(separator))) - {""} if separator in spelling else set()
+            # These marks are rare inside a name, so one known part is enough.
+            joined = parts & keys if separator in ";|#" else parts <= keys
+            if len(parts) > 1 and joined and label_key(spelling) not in known_keys:
+                raise InputError(
+                    f"{column} seems to have several labels a row, such as {spelling[:60]!r}. "
+                    f"Pass --label-separator {shown}, or --whole-labels if that is one label."
+                )
 
 
 def check_class_count(classes: Collection[Any], name: str) -> None:
+    """Refuses more classes than the limit."""
     if len(classes) > limits.MAX_CLASSES:
         raise InputError(f"{name} has over {limits.MAX_CLASSES:,} classes, the limit. Merge the rare ones.")
 
@@ -127,6 +122,7 @@ def class_positions(labels: Any, classes: np.ndarray) -> np.ndarray:
 
 
 def label_position(label: Any, classes: np.ndarray) -> int:
+    """Like `class_positions` for one label, but refuses a label that is not among `classes`."""
     (position,) = class_positions([label], classes)
     if position < 0:
         shown = ", ".join(map(repr, classes[:10].tolist())) + "..." * (len(classes) > 10)
@@ -143,5 +139,9 @@ def merged_classes(known: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def check_several_classes(classes: np.ndarray) -> None:
+    """Refuses data that leaves nothing to tell apart."""
     if len(classes) < 2:
-        raise InputError(f"Every row has the label {classes.tolist()[0]!r}. Training needs at least two classes.")
+        raise InputError(
+            f"Every row has the label {classes.tolist()[0]!r}. Training needs at least two classes. "
+            "If another column holds the labels, pass --label-column."
+        )

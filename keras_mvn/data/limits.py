@@ -6,3 +6,5 @@ MAX_TEXT_CHARACTERS = 1_000_000
 MAX_LOADED_BYTES = 2**30
 # A gzipped file may expand to MAX_LOADED_BYTES or to this many times its size, whichever is more.
 MAX_EXPANSION = 100
+# A worksheet may span this many cells or MAX_EXPANSION times its filled ones, whichever is more.
+MAX_SPARSE_CELLS = 4_000_000

@@ -10,13 +10,22 @@ from keras_mvn.errors import InputError
 class ReadOptions:
     """Whatever is left out is found from the file. Columns and sheets are names or 1-based positions.
 
-    `separator` is one character, `tab`, or `none` for a file with one text a line. `label_separator` stands
-    between the labels of a cell that has several. With `group_column` or `date_column`, training holds out whole
-    groups or the latest rows.
+    Attributes:
+        text_columns: The columns that are joined into the text.
+        label_column: The column of labels, or a tuple of columns that a text's labels are spread over.
+        sheet: The sheet of a workbook.
+        header: Whether a row names the columns.
+        encoding: The file's encoding, such as `cp1252`.
+        separator: One character, `tab`, or `none` for a file with one text a line.
+        label_separator: What stands between the labels of a cell that has several.
+        group_column: Training holds out the rows that share a value in this column together.
+        date_column: Training holds out the rows that are latest in this column.
+        quote: The character around cells, or `none` where quotes are part of the texts.
+        whole_labels: Take each cell for one label, even if it looks like a list, joined labels or a score.
     """
 
     text_columns: tuple[str, ...] = ()
-    label_column: str | None = None
+    label_column: str | tuple[str, ...] | None = None
     sheet: str | None = None
     header: bool | None = None
     encoding: str | None = None
@@ -24,10 +33,16 @@ class ReadOptions:
     label_separator: str | None = None
     group_column: str | None = None
     date_column: str | None = None
+    quote: str | None = None
+    whole_labels: bool | None = None
 
     def __post_init__(self) -> None:
         if self.label_separator == "":
             raise InputError("--label-separator is empty. Give what stands between a cell's labels, such as ';'.")
+        if self.label_separator and self.whole_labels:
+            raise InputError("A cell is either split at --label-separator or kept by --whole-labels. Give one of them.")
+        if self.quote not in (None, "none", '"', "'"):
+            raise InputError(f"--quote takes a double quote, a single quote or 'none', got {self.quote!r}.")
         if self.group_column and self.date_column:
             raise InputError("A split follows either --group-column or --date-column. Give one of them.")
         if self.separator in ("tab", "\\t"):

@@ -1,5 +1,6 @@
 """The bytes and the text of a file or of standard input, gzipped or not."""
 
+import codecs
 import gzip
 import io
 import logging
@@ -36,7 +37,7 @@ class Source:
         self.name = "standard input" if str(source) == "-" else str(source)
         self.suffix = Path(str(source).lower().removesuffix(".gz")).suffix
         self._stated_encoding = encoding
-        self._path = Path(source)
+        self._path = Path(source).absolute()
         try:
             if str(source) == "-":
                 self._keep_copy(sys.stdin.buffer)
@@ -52,6 +53,7 @@ class Source:
 
     @contextmanager
     def binary(self) -> Iterator[Any]:
+        """The bytes, unpacked. Refuses a file that has changed since it was first opened."""
         now = self._path.stat() if self._path.exists() else None
         if not now or (now.st_size, now.st_mtime_ns) != (self._stat.st_size, self._stat.st_mtime_ns):
             raise InputError(f"{self.name} changed while it was in use. Run again, on a copy if need be.")
@@ -63,18 +65,23 @@ class Source:
 
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[TextIO]:
+        """The decoded text. `newline` is as for `open`."""
+        # Stating the encoding of a file with a few cut characters accepts their loss; stating a wrong one does not.
+        errors = "replace" if self._stated_encoding and self._is_mostly_utf8 else "strict"
         try:
-            with self.binary() as file, io.TextIOWrapper(file, self.encoding, newline=newline) as text:
+            with self.binary() as file, io.TextIOWrapper(file, self.encoding, errors, newline) as text:
                 yield text
         except UnicodeError as error:
             raise InputError(
-                f"{self.name} is not {self.encoding} text throughout. Save it as UTF-8, or pass --encoding."
+                f"{self.name} is not {self.encoding.removesuffix('-sig')} text throughout. Save it as UTF-8, or pass "
+                "--encoding. If it is UTF-8 with a few cut characters, --encoding utf-8 reads those as \ufffd."
             ) from error
 
     @cached_property
     def encoding(self) -> str:
-        encoding = self._stated_encoding or self._detect_encoding()
-        return "utf-8-sig" if encoding.lower() in ("utf-8", "utf8", "utf_8") else encoding
+        """The stated encoding, or else the detected one."""
+        encoding = self._stated_encoding or ("utf-8" if self._is_mostly_utf8 else self._detect_encoding())
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
     def check_loadable(self, size: int) -> None:
         """For formats that are parsed whole."""
@@ -84,14 +91,24 @@ class Source:
                 "Save it as CSV, JSON Lines or Parquet."
             )
 
-    def _detect_encoding(self) -> str:
-        import chardet
-
+    def _sample(self) -> bytes:
         with self.binary() as file:
             # Plain ASCII says nothing about the encoding, however much of it comes first.
             blocks = iter(lambda: file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES), b"")
-            sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-        encoding = chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+            return next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+
+    @cached_property
+    def _is_mostly_utf8(self) -> bool:
+        """chardet has no tolerance: one cut character makes it choose a code page that garbles every other row."""
+        sample = self._sample()
+        readable = sample.decode(errors="ignore")
+        bad, accented = len(sample) - len(readable.encode()), len(readable) - len(readable.encode("ascii", "ignore"))
+        return b"\0" not in sample and 2 * bad <= accented
+
+    def _detect_encoding(self) -> str:
+        import chardet
+
+        encoding = chardet.detect(self._sample(), include_encodings=ENCODINGS)["encoding"] or "utf-8"
         if not encoding.lower().startswith("utf"):
             logger.warning("%s is not UTF-8; reading it as %s. If that is wrong, pass --encoding.", self.name, encoding)
         return encoding

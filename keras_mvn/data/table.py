@@ -1,8 +1,8 @@
 """The one shape that every file format is read into."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 BLOCK_ROWS = 8192
 # Blocks of long documents are cut short, so that memory does not depend on their length either.
 BLOCK_CHARACTERS = 2**23
+SAMPLE_ROWS = 1000
 
 # A row's number as a spreadsheet or editor shows it, and its cells.
 NumberedRow = tuple[int, Sequence[Any]]
@@ -34,26 +35,34 @@ class Table:
     blocks: Callable[[], Iterator[Block]]
     has_header: bool = True
     types: Sequence[Any] | None = None  # Arrow types or their names, where the format knows them.
-    sources: Sequence[Path] = ()  # The files, folders and patterns behind it, which no output may replace.
+    sources: Sequence[Path] = ()  # The files and folders behind it, which no output may replace.
     # For a source that knows what its columns are for.
     default_text_columns: Sequence[str] = ()
     default_label_column: str | None = None
+    class_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # For each column, by number.
+    lacking: Mapping[str, set[int]] = field(default_factory=dict)  # The columns that each joined source has not.
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Drop-down lists for an Excel output.
     advice_without_text: str = "Pass --text-column, more than once to join columns."
-    advice_without_labels: str = "Check --text-column and --label-column."
+    advice_without_labels: str = "The label -1 counts as none. Check --text-column and --label-column."
 
     @cached_property
     def names(self) -> list[str]:
         """The header, with a name of its own for every column."""
-        names: list[str] = []
+        names: dict[str, None] = {}
         for position, cell in enumerate(self.header, 1):
-            names.append(_free_name(cell or f"column_{position}", names))
-        return names
+            names[_free_name(cell or f"column_{position}", names)] = None
+        return list(names)
+
+    @cached_property
+    def first_rows(self) -> list[Sequence[Any]]:
+        """The first cells of each column, by which columns are chosen."""
+        block = next(self.blocks(), Block([], [[] for _ in self.header]))
+        return [column[:SAMPLE_ROWS] for column in block.columns]
 
     @cached_property
     def sample(self) -> list[list[str]]:
-        """The first filled cells of each column, as text."""
-        block = next(self.blocks(), Block([], [[] for _ in self.header]))
-        return [[cell.strip() for cell in as_strings(column[:1000]) if cell.strip()] for column in block.columns]
+        """The filled cells of `first_rows`, as text."""
+        return [list(filter(None, map(str.strip, as_strings(column)))) for column in self.first_rows]
 
 
 def name_key(name: str) -> str:
@@ -61,7 +70,7 @@ def name_key(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
-def _free_name(name: str, taken: Sequence[str]) -> str:
+def _free_name(name: str, taken: Container[str]) -> str:
     """`name`, or else the first of `name_2`, `name_3`... that is not taken."""
     return name if name not in taken else next(f"{name}_{n}" for n in count(2) if f"{name}_{n}" not in taken)
 
@@ -90,10 +99,13 @@ def in_blocks(rows: Iterable[NumberedRow]) -> Iterator[Block]:
 
 def as_strings(cells: Sequence[Any]) -> list[str]:
     """Cells as a text file would hold them."""
+    if set(map(type, cells)) <= {str}:
+        return list(cells)
     return [cell if type(cell) is str else cell_text(cell) for cell in cells]
 
 
 def cell_text(cell: Any) -> str:
+    """A missing value becomes "", and a nested one becomes JSON."""
     if isinstance(cell, float):
         return str(cell) if cell == cell else ""
     if isinstance(cell, list | dict | bool):

@@ -52,14 +52,14 @@ def test_known_classes(known, labels, classes, positions, saved):
     assert next(examples.chunks()).labels.tolist() == positions
 
 
-def test_two_text_columns_need_an_option_or_a_model(saved, pairs):
+def test_two_text_columns_need_known_names_an_option_or_a_model(saved, pairs):
     path = saved(TICKETS)
-    with pytest.raises(InputError, match="'Subject', 'Body'. Pass --text-column"):
-        read_examples(path)
+    with pytest.raises(InputError, match="'Betreff', 'Inhalt'. Pass --text-column"):
+        read_examples(saved(TICKETS.replace("Subject,Body", "Betreff,Inhalt"), "de.csv"), ReadOptions(header=True))
     stated = read_examples(path, ReadOptions(text_columns=("subject", "3")))
     assert (stated.text_columns, stated.label_column) == (("Subject", "Body"), "Team")
     joined = [("Card was charged twice\nPlease refund me soon", "billing"), ("It will not start", "billing")]
-    assert pairs(stated) == pairs(path, remembered_text_columns=("subject", "body")) == joined
+    assert pairs(stated) == pairs(path) == pairs(path, remembered_text_columns=("subject", "body")) == joined
 
 
 def test_a_headerless_file_has_no_names_to_remember(saved):
@@ -129,9 +129,13 @@ def test_standard_input_is_read_again_in_chunks(piped, pairs):
     assert pairs(examples) == [("some secret words", label) for label in "ab" * 5000]
 
 
-def test_a_file_that_changes_between_passes(saved):
-    examples = read_examples(saved(labelled("ab")))
-    saved(labelled("abc"))
+def test_a_small_file_is_read_once_and_a_large_one_must_not_change(saved, monkeypatch):
+    small = read_examples(saved(labelled("aab")))
+    monkeypatch.setattr("keras_mvn.data.file_examples.KEPT_BYTES", 100)
+    examples = read_examples(saved(labelled("aab")))
+    assert examples.class_counts() == {"a": 2, "b": 1}
+    saved(labelled("abcd"))
+    assert small.class_counts() == {"a": 2, "b": 1}
     with pytest.raises(InputError, match="changed while"):
         next(examples.chunks())
 

@@ -1,5 +1,9 @@
 import datetime
+import gc
 import json
+import zipfile
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +13,7 @@ from pyarrow import parquet
 
 from keras_mvn.data import ReadOptions, check_prediction_input, open_table, predict_table
 from keras_mvn.data.table import as_strings
+from keras_mvn.data.writers import write_table, writer_for
 from keras_mvn.errors import InputError
 
 IDS = ["007", "12345678901234567890", "-5", "NA", "1e5"]
@@ -135,3 +140,37 @@ def test_a_late_failure_leaves_no_output(suffix, saved, tmp_path):
 def test_excel_does_not_cut_a_long_text(saved, tmp_path):
     with pytest.raises(InputError, match="Row 2 .* too long for Excel"):
         predict_table(saved("text\n" + "a" * 40_000), tmp_path / "out.xlsx", None, by_length)
+
+
+def test_no_formula_starts_inside_a_text_where_excel_splits_at_semicolons(saved, tmp_path):
+    texts = ["fine;=1+1", 'a;"=1"', "two\n@SUM(A1)", "x;- 1+cmd|a", "fine ;-)", "list:\n- milk; eggs"]
+    predict_table(saved(json.dumps(texts), "in.json"), tmp_path / "out.csv", None, by_length)
+    marked = ["fine;'=1+1", 'a;\'"=1"', "two\n'@SUM(A1)", "x;'- 1+cmd|a"]
+    assert columns(tmp_path / "out.csv")["text"] == [*marked, *texts[4:]]
+
+
+def test_json_lines_are_valid_with_nested_nan(saved, tmp_path):
+    source = saved('{"text": "a", "more": {"scores": [NaN, 1.5, Infinity]}}', "in.jsonl")
+    predict_table(source, tmp_path / "out.jsonl", None, by_length)
+    assert json.loads((tmp_path / "out.jsonl").read_text())["more"] == {"scores": [None, 1.5, None]}
+
+
+def test_excel_drops_no_column(saved, tmp_path):
+    source = saved("text" + "".join(f",c{n}" for n in range(16_383)) + "\na" + ",1" * 16_383)
+    with pytest.raises(InputError, match="at most 16,384 columns"):
+        predict_table(source, tmp_path / "out.xlsx", None, by_length)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no device that is always full")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_excel_on_a_full_disk_leaves_nothing_to_fail_later(saved):
+    with pytest.raises(OSError, match="No space"):
+        writer_for(Path("out.xlsx"))(open_table(saved("text\na\n")), Path("/dev/full"))
+    gc.collect()
+
+
+def test_excels_drop_down_lists_do_not_hinder_reading(saved, tmp_path):
+    table = replace(open_table(saved("text,label\na,\n")), choices={"label": ["x" * 200, "y" * 200]})
+    write_table(table, tmp_path / "out.xlsx")
+    assert b"<formula1>Sheet2!$A$1:$A$2<" in zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml")
+    assert columns(tmp_path / "out.xlsx") == {"text": ["a"], "label": [""]}

@@ -69,3 +69,14 @@ def test_types_survive_where_the_shards_agree(tmp_path):
     predict_table(tmp_path / "?.parquet", tmp_path / "out.parquet", None, lengths)
     written = pd.read_parquet(tmp_path / "out.parquet").to_dict("list")
     assert written == {"text": ["a", "bb"], "n": [1, 2], "id": ["1", "b2"], "prediction": [1, 2]}
+
+
+def test_several_sources_are_joined_by_column_name(saved, pairs, tmp_path):
+    first = saved("text,label\nfirst,x\n")
+    sheet = saved("Label;suggested;Text\ny;x;second\n;x;left blank\n", "next.csv")
+    examples = read_examples([first, sheet, pd.DataFrame({"label": ["x"], "text": ["third"]})])
+    assert pairs(examples) == [("first", "x"), ("second", "y"), ("third", "x")]
+    assert (examples.cells("suggested"), examples.cells("absent")) == (["", "x", ""], ["", "", ""])
+    assert examples.sources == [first, sheet]
+    with pytest.raises(InputError, match="other.csv has no column 'label'"):
+        read_examples([first, saved("text,category\nlost,x\n", "other.csv")])

@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import dropwhile, islice
+from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 from keras_mvn.data import limits
+from keras_mvn.data.columns import mostly, repeats
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.readers.grid import MAX_TITLE_ROWS, names_in, table_from_grid
 from keras_mvn.data.source import Source
@@ -20,143 +21,135 @@ SAMPLE_CHARACTERS = 2**15
 # No text holds this noncharacter, so "splitting" on it leaves one column.
 NO_SEPARATOR = "\uffff"
 # A comma or semicolon inside a sentence has a space after it, or groups the digits of a number.
-PROSE = re.compile(rf"{NO_SEPARATOR} | \W?\d{{1,3}}{NO_SEPARATOR}\d{{3}}\b.")
-SHORT_VALUE = re.compile(r" ?\w[\w /&.-]{0,39}")
-STANDARD_QUOTES: dict[str, Any] = {"quotechar": '"'}
-BACKSLASH_QUOTES: dict[str, Any] = {"quotechar": '"', "escapechar": "\\"}
-SINGLE_QUOTES: dict[str, Any] = {"quotechar": "'"}
-NO_QUOTES: dict[str, Any] = {"quoting": csv.QUOTE_NONE}
+PUNCTUATION = re.compile(rf"{NO_SEPARATOR} | \W?\d{{1,3}}{NO_SEPARATOR}\d{{3}}\b.")
+QUOTE_ADVICE = 'Correct that row (inside quotes, write " as ""), or pass --quote none if quotes are part of the texts.'
+
+Dialect = dict[str, Any]  # Arguments for `csv.reader`.
 
 
 def read_delimited(source: Source, options: ReadOptions, expected: set[str]) -> Table:
+    """`expected` are column names that mark the header."""
     # The limit is global to the process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_TEXT_CHARACTERS))
-    sample = _sample(source)
+    with source.text(newline="") as file:
+        sample = "".join(file.readlines(SAMPLE_CHARACTERS)).replace("\0", "")  # CleverCSV refuses NUL padding.
     hint = re.match(r'"?sep=(.)"?[,;]*[\r\n]', sample)  # Excel's own way to state the separator.
-    listed = source.suffix not in (".csv", ".tsv")
-    if options.separator == "none":
-        dialect = {"delimiter": NO_SEPARATOR, **NO_QUOTES}
-    else:
-        stated = options.separator or (hint and hint[1])
-        dialect = _find_dialect(sample[hint.end() if hint else 0 :], stated, expected, listed)
+    plain = source.suffix not in (".csv", ".tsv")
+    stated = NO_SEPARATOR if options.separator == "none" else options.separator or (hint and hint[1])
+    sample = sample[hint.end() if hint else 0 :]
+    dialect = _find_dialect(sample, stated, options.quote, expected, plain)
 
     def grid() -> Iterator[list[str]]:
-        number = 0
         with source.text(newline="") as file:
-            try:
-                for number, row in enumerate(csv.reader(file, strict=True, **dialect), 1):
-                    yield [] if hint and number == 1 else row
-            except csv.Error as error:
-                too_long = f"a cell of over {limits.MAX_TEXT_CHARACTERS:,} characters or " * ("limit" in str(error))
-                raise InputError(
-                    f"Row {number + 1} of {source.name} has {too_long}a quote that does not close with its cell. "
-                    'Correct that row; inside quotes, write " as "".'
-                ) from error
+            rows = _strict_rows(file, dialect, source.name, check_merging=not options.quote)
+            if hint:
+                next(rows)
+                yield []
+            yield from rows
 
-    return table_from_grid(source.name, grid, options.header, expected, listed)
+    return table_from_grid(source.name, grid, options.header, expected, plain)
 
 
-def _sample(source: Source) -> str:
-    """Whole lines from the top and, if those have no quotes to judge by, from where quotes first appear."""
-    with source.text(newline="") as file:
-        sample = "".join(file.readlines(SAMPLE_CHARACTERS))
-        if '"' not in sample:
-            sample += "".join(islice(dropwhile(lambda line: '"' not in line, file), 50))
-    return sample[: 4 * SAMPLE_CHARACTERS].replace("\0", "")  # Fixed-width exports pad with NUL; CleverCSV refuses it.
+def _find_dialect(sample: str, stated: str | None, quote: str | None, expected: set[str], plain: bool) -> Dialect:
+    """Goes by what the user stated, then by known column names, then by CleverCSV.
 
-
-def _find_dialect(sample: str, stated: str | None, expected: set[str], listed: bool) -> dict[str, Any]:
-    import clevercsv
-
-    # Texts are full of punctuation. Known column names and closing quotes show better which mark separates cells.
-    top = [line for line in sample.splitlines() if line.strip()][:MAX_TITLE_ROWS]
-    headers = [
-        (separator, line)
-        for line in top
-        for separator in stated or SEPARATORS
-        if names_in([cell.strip("\"' ") for cell in line.split(separator)], expected) > 1
-    ]
-    certain, header = headers[0] if headers else (stated, "")
-    certain = certain or _separator_beside_labels(sample)
-    possible = certain or [s for s in SEPARATORS if _is_quoted(sample, s, STANDARD_QUOTES)] or SEPARATORS
-    found = clevercsv.Detector().detect(sample, delimiters=possible)
-    separator = (found and found.delimiter) or possible[0]
-
-    quotings = [STANDARD_QUOTES, BACKSLASH_QUOTES]
-    if (found and found.quotechar == "'") or _encloses_texts(sample, separator):
-        quotings.insert(0, SINGLE_QUOTES)
-    elif "''" in sample:
-        quotings.append(SINGLE_QUOTES)
-    # Tab-separated files are often written with no quoting at all. Elsewhere, a stray quote is reported.
-    otherwise = NO_QUOTES if separator in "\t|" else STANDARD_QUOTES
-    dialect = {"delimiter": separator, **next((q for q in quotings if _is_quoted(sample, separator, q)), otherwise)}
-    if f"{separator} " in header or (top and f'"{separator} "' in top[0].replace('""', "")):
-        dialect["skipinitialspace"] = True
-    if certain or _has_columns(sample, dialect, expected, listed):
-        return dialect
-    quoted = _is_quoted(sample, NO_SEPARATOR, STANDARD_QUOTES) and (
-        not listed or names_in([top[0].strip('"')], expected)
-    )
-    return {"delimiter": NO_SEPARATOR, **(STANDARD_QUOTES if quoted else NO_QUOTES)}
-
-
-def _separator_beside_labels(sample: str) -> str | None:
-    """A mark that sets a short, recurring value off from the start or end of nearly every line.
-
-    A comma does that to greetings too, so it is left to the other signs.
+    `plain` says that the file's name does not promise a table.
     """
-    lines = [line for line in re.split(r"[\r\n]+", sample) if line.strip()]
-    if sum("\t" in line for line in lines) > len(lines) / 2:
-        return None
-    for separator in ";|":
-        split = [line.split(separator) for line in lines if separator in line]
-        for edge in (0, -1):
-            labels = [cells[edge] for cells in split if SHORT_VALUE.fullmatch(cells[edge])]
-            recurring = len(set(labels)) <= len(labels) / 2
-            if len(labels) > 0.9 * len(lines) and (recurring or _encloses_texts(sample, separator)):
-                return separator
-    return None
+    if stated == NO_SEPARATOR:
+        return _with_quoting(sample, stated, "", quote or "none")
+    top = [line for line in re.split(r"[\r\n]+", sample) if line.strip()][:MAX_TITLE_ROWS] or [""]
+    for line, separator in product(top, stated or SEPARATORS):
+        cells = [cell.strip("\"' ") for cell in line.split(separator)]
+        if len(cells) > 1 and names_in(cells, expected) > 1:
+            dialect = _with_quoting(sample, separator, line, quote)
+            # A sentence can list such names too, but the lines after it do not split as it does.
+            widths = [len(cells)] if plain else range(2, len(cells) + 1)
+            fits = mostly(len(row) in widths for row in _sample_rows(sample.partition(line)[2], dialect))
+            if stated or fits or (line == top[0] and not (plain and dialect["skipinitialspace"])):
+                return dialect
+    if stated:
+        return _with_quoting(sample, stated, top[0], quote)
+    named = names_in([top[0].strip('"')], expected)  # One column, under its name.
+    # Commas that all have a space after them are punctuation, if another mark can be the separator.
+    rivals = [mark for mark in SEPARATORS[1:] if mostly(mark in line for line in top)]
+    marks = rivals if rivals and not re.search(r",\S", sample) else [mark for mark in SEPARATORS if mark in sample]
+    if marks and not named and (separator := _detect(sample, marks).get("delimiter", "")):
+        dialect = _with_quoting(sample, separator, top[0], quote)
+        if _has_columns(sample, dialect, plain):
+            return dialect
+    return _with_quoting(sample, NO_SEPARATOR, "", quote or ("none" if plain and not named else None))
 
 
-def _encloses_texts(sample: str, separator: str) -> bool:
-    """Whether a line is a short value and a text in single quotes, which it needs because it holds the separator."""
-    mark, short = re.escape(separator), SHORT_VALUE.pattern
-    text = rf"'[^\r\n]*{mark}[^\r\n]*'"
-    return bool(re.search(rf"(?<![^\r\n])({short}{mark}{text}|{text}{mark}{short})(?![^\r\n])", sample))
+def _detect(sample: str, separators: list[str]) -> Dialect:
+    import clevercsv  # It takes a tenth of a second to load, so files with known column names do without it.
+
+    found = clevercsv.Detector().detect(sample[: 4 * SAMPLE_CHARACTERS], delimiters=separators)
+    return found.to_dict() if found else {}
 
 
-def _is_quoted(sample: str, separator: str, quoting: dict[str, Any]) -> bool:
-    """Whether the sample has quoted cells, and all of them are well formed."""
-    if not re.search(rf"(^|[\r\n{re.escape(separator)}]){quoting['quotechar']}", sample):
-        return False
-    try:
-        list(_parse(sample, delimiter=separator, strict=True, **quoting))
-    except csv.Error as error:
-        if "end of data" not in str(error):  # The sample may stop inside a cell.
-            return False
-    # In a file that never quotes, stray quotes can happen to enclose whole rows.
-    lines = [row for row in _parse(sample, delimiter=separator, **NO_QUOTES) if len(row) > 1]
-    rows = [row for row in _parse(sample, delimiter=separator, **quoting) if len(row) > 1]
-    every_line_is_a_row = len(lines) >= 0.9 * sample.count("\n") and len(set(map(len, lines))) == 1
-    return not (separator == "\t" and every_line_is_a_row and len(rows) < len(lines))
+def _with_quoting(sample: str, separator: str, first_line: str, quote: str | None) -> Dialect:
+    """The dialect with the stated quote, or else with the first way of quoting under which the sample is sound."""
+    spaced = separator != "\t" and 0 < first_line.count(separator) == first_line.count(f"{separator} ")
+    standard = {"delimiter": separator, "skipinitialspace": spaced, "quotechar": "'" if quote == "'" else '"'}
+    unquoted = {**standard, "quoting": csv.QUOTE_NONE}
+    if quote == "none":
+        return unquoted
+    dialects = [standard, {**standard, "escapechar": "\\"}]
+    opens_cell = not quote and separator != NO_SEPARATOR and re.search(rf"(^|[\r\n{re.escape(separator)}])'", sample)
+    if opens_cell and _detect(sample, [separator]).get("quotechar") == "'":
+        dialects.insert(0, {**standard, "quotechar": "'"})
+    for dialect in dialects:
+        try:
+            list(_strict_rows(io.StringIO(sample, newline=""), dialect, "", check_merging=not quote))
+        except InputError as error:
+            if len(sample) < SAMPLE_CHARACTERS / 2 or "end of data" not in str(error.__cause__):
+                continue  # A sample may well end inside a cell; a whole file may not.
+        return dialect
+    # Files with other separators are often written with no quoting at all. With these two, reading reports the row.
+    return standard if quote or separator in ",;" else unquoted
 
 
-def _has_columns(sample: str, dialect: dict[str, Any], expected: set[str], listed: bool) -> bool:
+def _has_columns(sample: str, dialect: Dialect, plain: bool) -> bool:
     """False when the separators are only the punctuation of texts, one a line."""
-    rows = [row for row in _parse(sample, **dialect) if "".join(row).strip()]
-    if len(sample) >= SAMPLE_CHARACTERS and len(rows) > 1:
-        rows.pop()  # It may be cut.
+    rows = _sample_rows(sample, {**dialect, "skipinitialspace": False})
     split = [row for row in rows if len(row) > 1]
-    if not split or (len(rows[0]) == 1 and names_in(rows[0], expected) and not names_in(split[0], expected)):
-        return False
-    width, regular = Counter(map(len, split)).most_common(1)[0]
-    if names_in(split[0], expected) and len(split[0]) == width:
-        return True
-    if dialect["delimiter"] == "\t":
+    if len(split) <= len(rows) / 2 or dialect["delimiter"] == "\t":
         return len(split) > len(rows) / 2
-    prose = sum(bool(PROSE.search(NO_SEPARATOR.join(row))) for row in split)
-    return len(split) > len(rows) / 2 and prose <= len(split) / 2 and (not listed or regular >= 0.9 * len(split))
+    if plain and max(Counter(map(len, split)).values()) < 0.9 * len(split):
+        return False
+    # A label may have a space after its separator too, but it recurs. In plain text, so does "Hi," or ", thanks".
+    labelled = any(repeats([row[edge] for row in split]) for edge in (0, -1))
+    punctuated = mostly(PUNCTUATION.search(NO_SEPARATOR.join(row)) for row in split)
+    return not punctuated or (labelled and not (plain and dialect["delimiter"] == ","))
 
 
-def _parse(sample: str, **dialect: Any) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(sample, newline=""), **dialect)
+def _sample_rows(sample: str, dialect: Dialect) -> list[list[str]]:
+    return [row for row in csv.reader(io.StringIO(sample, newline=""), **dialect) if "".join(row).strip()]
+
+
+def _strict_rows(lines: Iterable[str], dialect: Dialect, name: str, check_merging: bool) -> Iterator[list[str]]:
+    """Refuses an unclosed quote, and two stray quotes that would make one cell of the rows between them."""
+    reader, number = csv.reader(lines, strict=True, **dialect), 0
+    try:
+        for number, row in enumerate(reader, 1):
+            if check_merging and reader.line_num > number:
+                if _holds_rows(row, dialect["delimiter"]):
+                    raise InputError(
+                        f"A quote in row {number} of {name} closes only on line {reader.line_num}, which would merge "
+                        "rows. Pass --quote none if quotes are part of the texts, or --quote '\"' if that is meant."
+                    )
+                check_merging = False  # This file does quote its line breaks.
+            yield row
+    except csv.Error as error:
+        too_long = f"a cell of over {limits.MAX_TEXT_CHARACTERS:,} characters or " * ("limit" in str(error))
+        raise InputError(
+            f"Row {number + 1} of {name} has {too_long}a quote that does not close with its cell. {QUOTE_ADVICE}"
+        ) from error
+
+
+def _holds_rows(row: list[str], separator: str) -> bool:
+    """Whether each line of a row that spans several would be a whole row by itself."""
+    mark = "\t" if separator == "\t" else re.escape(separator) + r"(?=\S)"
+    counts = [len(re.findall(mark, line)) for line in re.split(r"[\r\n]+", separator.join(row))]
+    # Two lines with a comma in each are too likely by chance.
+    return mostly((count == len(row) - 1 for count in counts), 0.9) and sum(counts) > (2 if separator == "," else 1)

@@ -1,10 +1,13 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
+import fnmatch
 import logging
+import re
 import zipfile
 from typing import Any
 
-from keras_mvn.data.columns import find_position
+from keras_mvn.data import limits
+from keras_mvn.data.columns import find_positions
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.readers.grid import names_in, table_from_grid
 from keras_mvn.data.source import Source
@@ -13,15 +16,20 @@ from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+FILLED_CELL = re.compile(rb'[<:]c r="([A-Z]+)(\d+)"[^>/]*>')
+
 
 def read_excel(source: Source, options: ReadOptions, expected: set[str]) -> Table:
+    """Reads the stated sheet, or the only one that holds a table. `expected` are column names that mark the header."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     source.check_loadable(source.size)
     try:
         with source.binary() as file:
             if zipfile.is_zipfile(file):
-                source.check_loadable(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+                archive = zipfile.ZipFile(file)
+                source.check_loadable(sum(member.file_size for member in archive.infolist()))
+                _check_extent(archive, source.name)
             file.seek(0)
             workbook = CalamineWorkbook.from_filelike(file)
         sheet = _choose_sheet(workbook, source.name, options.sheet)
@@ -39,15 +47,32 @@ def read_excel(source: Source, options: ReadOptions, expected: set[str]) -> Tabl
     return table_from_grid(source.name, lambda: iter(rows), options.header, expected)
 
 
+def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
+    """Calamine allocates the whole rectangle around a sheet's cells, so one stray cell can take gigabytes."""
+    for member in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        filled, height, columns = 0, 0, {b"A"}
+        with archive.open(member) as sheet:
+            for part in iter(lambda: sheet.read(2**22), b""):
+                if cells := FILLED_CELL.findall(part):
+                    filled, height = filled + len(cells), int(cells[-1][1])
+                    columns.update(column for column, _ in cells)
+        last = max(columns, key=lambda column: (len(column), column)).decode()
+        width = sum(26**place * (ord(letter) - ord("@")) for place, letter in enumerate(reversed(last)))
+        if width * height > max(limits.MAX_SPARSE_CELLS, limits.MAX_EXPANSION * filled):
+            raise InputError(
+                f"A sheet of {name} reaches to column {last} and row {height:,}, but is nearly empty. "
+                "Delete the stray cells out there, or save the table as CSV."
+            )
+
+
 def _choose_sheet(workbook: Any, name: str, stated: str | None) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     names = workbook.sheet_names
     if stated is not None:
-        position = find_position(names, stated)
-        if position is None:
+        if not (positions := find_positions(names, stated)):
             raise InputError(f"{name} has no sheet {stated!r}. Give --sheet one of {', '.join(map(repr, names))}.")
-        return workbook.get_sheet_by_index(position, load_merged_cells=False)
+        return workbook.get_sheet_by_index(positions[0], load_merged_cells=False)
     sheets = [
         workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in workbook.sheets_metadata

@@ -10,12 +10,19 @@ LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 def read_fasttext(source: Source) -> Table:
+    """Gives the columns `text` and `label`. A line with several labels has a list."""
+
     def rows() -> Iterator[NumberedRow]:
         with source.text() as file:
             for number, line in enumerate(file, 1):
                 if line.strip():
-                    parts = LABEL.split(line)
-                    labels = list(dict.fromkeys(parts[1::2]))
-                    yield number, ("".join(parts[::2]).strip(), labels if len(labels) > 1 else "".join(labels))
+                    # Many files have commas between the labels, or between the labels and the text.
+                    parts = LABEL.split(line.replace(",__label__", " __label__"))
+                    labels = list(dict.fromkeys(label.rstrip(",;") for label in parts[1::2]))
+                    text = "".join(parts[::2]).strip()
+                    yield (
+                        number,
+                        (text.removeprefix(", ") if labels else text, labels if len(labels) > 1 else "".join(labels)),
+                    )
 
     return Table(source.name, ["text", "label"], lambda: in_blocks(rows()))

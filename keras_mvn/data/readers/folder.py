@@ -35,4 +35,4 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
                 text = opened.read(limits.MAX_TEXT_CHARACTERS + 2).removesuffix("\n")
             yield number, (file.as_posix(), text, file.parts[0] if len(file.parts) > 1 else "")
 
-    return Table(str(folder), ["file", "text", "label"], lambda: in_blocks(rows()), sources=[folder.absolute()])
+    return Table(str(folder), ["file", "text", "label"], lambda: in_blocks(rows()))

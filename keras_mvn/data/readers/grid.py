@@ -4,129 +4,159 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
-from keras_mvn.data.columns import LABEL_NAMES, NUMBER, TEXT_NAMES, count_words
-from keras_mvn.data.labels import label_key
+from keras_mvn.data.columns import LABEL_NAMES, SUBJECT_NAMES, TEXT_NAMES, count_words, mostly
 from keras_mvn.data.table import NumberedRow, Table, as_strings, in_blocks, name_key
 from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-USUAL_NAMES = TEXT_NAMES | LABEL_NAMES | {"id", "title", "subject", "date", "rating", "score"}
+KNOWN_NAMES = TEXT_NAMES | SUBJECT_NAMES | LABEL_NAMES | {"id", "date", "rating", "score", "startdate", "responseid"}
 SAMPLE_ROWS = 500
 MAX_TITLE_ROWS = 20
 
+Grid = Callable[[], Iterator[Sequence[Any]]]
 
-def table_from_grid(
-    name: str,
-    grid: Callable[[], Iterator[Sequence[Any]]],
-    header: bool | None,
-    expected: set[str],
-    listed: bool = False,
-) -> Table:
-    """`expected` are column names that mark a header. `listed` says that one column without a header is the norm."""
-    stripped = ((number, [cell.strip() for cell in as_strings(row)]) for number, row in enumerate(grid(), 1))
-    numbered = list(islice(((number, row) for number, row in stripped if any(row)), SAMPLE_ROWS))
-    if not numbered:
+
+def table_from_grid(name: str, grid: Grid, header: bool | None, expected: set[str], plain: bool = False) -> Table:
+    """Finds the header, or stops where it cannot. Only rows that it names in a message are left out.
+
+    Args:
+        name: What messages call the source.
+        grid: Gives all rows from the top, empty ones included, each time it is called.
+        header: Whether there is a header, if the user said so.
+        expected: The keys of column names that the user or a model gave.
+        plain: Whether the source may well be one text a line, with no header.
+    """
+    filled = ((number, as_strings(row)) for number, row in enumerate(grid(), 1) if "".join(as_strings(row)).strip())
+    sample = dict(islice(filled, SAMPLE_ROWS))
+    if not sample:
         raise InputError(f"{name} is empty.")
-    rows = [row for _, row in numbered]
-    named = None if header is False else _find_named_header(rows, expected)
-    top = _count_titles(rows) if named is None else named
-    first_number = numbered[top][0]
-    if top:
-        logger.warning("%s: left out the title above row %d.", name, first_number)
-    if header is None and named is None:
-        header = _is_header(rows[top], rows[top + 1 :], listed)
-        if header is None:
-            raise InputError(
-                f"Cannot tell whether row {first_number} of {name} is a header. Pass --header or --no-header."
-            )
-        verdict = "the header; pass --no-header" if header else "data, not a header; pass --header"
-        logger.info("%s: took row %d for %s if that is wrong.", name, first_number, verdict)
-
-    if header is not False:
-        names = as_strings(next(islice(grid(), first_number - 1, None)))
-        return Table(name, names, lambda: in_blocks(_data_rows(name, grid(), first_number, len(names), names)))
-    width = max(len(rows[top]), Counter(map(len, rows[top:])).most_common(1)[0][0])
-    names = ["text"] if width == 1 else [f"column_{position + 1}" for position in range(width)]
-    skipped = first_number - 1 if top else 0
-    return Table(name, names, lambda: in_blocks(_data_rows(name, grid(), skipped, width, None)), has_header=False)
+    numbers, rows = list(sample), [list(map(_bare, row)) for row in sample.values()]
+    top = None if header is False else _find_header(name, numbers, rows, header, expected, plain)
+    if top is None:
+        width = max(len(rows[0]), Counter(map(len, rows)).most_common(1)[0][0])
+        names = ["text"] if width == 1 else [f"column_{position + 1}" for position in range(width)]
+        last, body = 0, rows
+    else:
+        names = sample[numbers[top]]
+        end = top + len(list(takewhile(lambda row: _continues_header(row, rows[top]), rows[top + 1 : top + 3])))
+        if left_out := [*numbers[:top], *numbers[top + 1 : end + 1]]:
+            logger.warning("%s: the header is row %d; left out row(s) %s.", name, numbers[top], str(left_out)[1:-1])
+        last, body = numbers[end], rows[end + 1 :]
+    shortest = min((len(row) for row in body if len(row) > 1), default=len(names))
+    data = _DataRows(name, grid, last, len(names), min(shortest, len(names)), None if top is None else names)
+    return Table(name, names, lambda: in_blocks(data), has_header=top is not None)
 
 
 def names_in(row: Sequence[str], expected: set[str]) -> int:
-    """How many cells are usual or expected column names."""
-    return sum(key in USUAL_NAMES or key in expected for key in (name_key(cell[:200]) for cell in row))
+    """How many cells are known column names. An expected one counts twice, as it is enough to mark the header."""
+    return sum(2 if key in expected else key in KNOWN_NAMES for key in (name_key(cell[:300]) for cell in row))
 
 
-def _data_rows(
-    name: str, grid: Iterator[Sequence[Any]], skipped: int, width: int, header: list[str] | None
-) -> Iterator[NumberedRow]:
-    for number, row in enumerate(islice(grid, skipped, None), skipped + 1):
-        if len(row) != width:
-            if "".join(row[width:]).strip():
+class _DataRows:
+    """The rows below row `last`, padded or cut to `width`. `shortest` is how few cells a whole row may have."""
+
+    def __init__(self, name: str, grid: Grid, last: int, width: int, shortest: int, header: list[str] | None) -> None:
+        self.name, self.grid, self.last, self.width, self.shortest = name, grid, last, width, shortest
+        self.header, self.reported = header, False
+
+    def __iter__(self) -> Iterator[NumberedRow]:
+        width, shortest, repeated = self.width, self.shortest, []
+        keys = [name_key(_bare(name)) for name in self.header or ()]
+        last_names = {spelling for n in (self.header or [])[-1:] for spelling in (n, n.lower(), n.upper(), n.title())}
+        for number, row in enumerate(islice(self.grid(), self.last, None), self.last + 1):
+            if not len(row) == width == shortest:
+                row = self._fitted(number, row)
+            if width == 1:  # An empty row is a blank text, and keeps its place.
+                yield number, row
+            elif row[-1] in last_names and [name_key(_bare(cell)) for cell in as_strings(row)] == keys:
+                repeated.append(number)  # Files were joined end to end.
+            elif str(row[0]).strip() or "".join(map(str, row)).strip():
+                yield number, row
+        if repeated and not self.reported:
+            self.reported = True
+            shown = str(repeated[:10])[1:-1]
+            logger.warning("%s: left out %d repeat(s) of the header, from row(s) %s.", self.name, len(repeated), shown)
+
+    def _fitted(self, number: int, row: Sequence[str]) -> list[str]:
+        # Where rows vary in length, a comma in an unquoted text shows only by the space that follows it.
+        spills = len(row) > self.shortest and any(re.match(r" \S", cell) for cell in row[1:])
+        if spills or "".join(row[self.width :]).strip():
+            raise InputError(
+                f"Row {number} of {self.name} has {len(row)} cells, not {self.shortest if spills else self.width}. "
+                "Put quotes around texts that hold the separator, or pass --separator (none, for a text a line)."
+            )
+        return [*row[: self.width], *[""] * (self.width - len(row))]
+
+
+def _find_header(
+    name: str, numbers: list[int], rows: list[list[str]], stated: bool | None, expected: set[str], plain: bool
+) -> int | None:
+    """The header's position among `rows`, or None where all of them are data."""
+    if max(map(len, rows)) == 1:
+        keys = [name_key(cell[:300]) for (cell,) in rows[: 1 if plain else MAX_TITLE_ROWS]]
+        named = [top for top, key in enumerate(keys) if key in expected or (top == 0 and key in KNOWN_NAMES)]
+        if named or stated or plain:
+            return named[0] if named else 0 if stated else None
+    titles = len(list(takewhile(lambda top: _is_title(rows[top], rows[top + 1 :]), range(MAX_TITLE_ROWS))))
+    for top, row in enumerate(rows[titles : titles + MAX_TITLE_ROWS], titles):
+        below = [other for other in rows[top + 1 :] if other != row and not _continues_header(other, row)]
+        # A cell that recurs in its column is a label, even if it reads "question" or "review".
+        if names_in(row, expected) > 1 and names_in(_unique_cells(row, below), expected) > 1:
+            if any(sum(map(bool, above)) > max(1, len(_unique_cells(above, below))) for above in rows[:top]):
                 raise InputError(
-                    f"Row {number} of {name} has {len(row)} cells, not {width}. "
-                    "Put quotes around texts that hold the separator, or pass --separator (none, for a text a line)."
+                    f"Row {numbers[top]} of {name} looks like a header, but the rows above it look like data. "
+                    "Move it to the top, or pass --no-header."
                 )
-            row = [*row[:width], *[""] * (width - len(row))]
-        # With one column, an empty row is a blank text and keeps its place. Headers recur in files joined end to end.
-        if width == 1 or (row != header and (str(row[0]).strip() or "".join(map(str, row)).strip())):
-            yield number, row
+            return top
+    is_header = stated or _differs_from_data(rows[titles], [row for row in rows[titles + 1 :] if row != rows[titles]])
+    if is_header is None:
+        raise InputError(
+            f"Cannot tell whether row {numbers[titles]} of {name} is a header. Pass --header or --no-header."
+        )
+    if not stated:
+        verdict = "the header; pass --no-header" if is_header else "data, not a header; pass --header"
+        logger.info("%s: took row %d for %s if that is wrong.", name, numbers[titles], verdict)
+    return titles if is_header else None
 
 
-def _find_named_header(rows: list[list[str]], expected: set[str]) -> int | None:
-    widest_above = 0
-    for position, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        names, filled = names_in(row, expected), sum(map(bool, row))
-        below = [other for other in rows[position + 1 :] if other != row]
-        if names > 1 and (filled > widest_above or position < 5):
-            return position
-        # A lone "question" or "review" may be a label or a title instead.
-        if names == 1 and filled > widest_above and _count_titles([row, *below]) == 0:
-            recurs = any(cell and cell == other[i] for other in below for i, cell in enumerate(row[: len(other)]))
-            wordy = any(_is_sentence(cell) and not names_in([cell], expected) for cell in row)
-            if len(row) == 1 or not (recurs or wordy):
-                return position
-        widest_above = max(widest_above, filled)
-    return None
+def _bare(cell: str) -> str:
+    """Where files were joined end to end, a byte-order mark hides the first cell's quotes from the parser."""
+    return (cell.strip('\ufeff"') if cell.startswith("\ufeff") else cell).strip()
 
 
-def _is_sentence(cell: str) -> bool:
-    return count_words(cell) > (1 if cell.endswith((".", "!", "?")) else 3)
+def _is_title(row: list[str], below: list[list[str]]) -> bool:
+    """One filled cell, at the left edge of a wider table. A row such as ",text" is a header above an index."""
+    cells = [position for position, cell in enumerate(row) if cell]
+    return len(cells) == 1 and mostly(sum(map(bool, other[cells[0] :])) > 1 for other in below)
 
 
-def _count_titles(rows: list[list[str]]) -> int:
-    """Leading rows with only their first filled cell, in a table that has more."""
-    filled = [sum(map(bool, row)) for row in rows]
-    top = next((position for position, cells in enumerate(filled[:MAX_TITLE_ROWS]) if cells > 1), 0)
-    mostly_wider = sum(cells > 1 for cells in filled[top:]) > len(filled[top:]) / 2
-    # A row such as ",text" is a header above an index, or data with a gap.
-    leftmost = next(position for position, cell in enumerate(rows[top]) if cell)
-    return top if mostly_wider and all(any(row[: leftmost + 1]) for row in rows[:top]) else 0
+def _unique_cells(row: list[str], below: list[list[str]]) -> list[str]:
+    """The filled cells that no row below has in the same column."""
+    return [cell for at, cell in enumerate(row) if cell and not any(other[at : at + 1] == [cell] for other in below)]
 
 
-def _is_header(top: list[str], below: list[list[str]], listed: bool) -> bool | None:
+def _continues_header(row: list[str], header: list[str]) -> bool:
+    """Qualtrics writes two more rows under its header: the questions in full, and their import ids."""
+    return row[0].startswith('{"ImportId"') or (header[0], row[0]) == ("StartDate", "Start Date")
+
+
+def _differs_from_data(top: list[str], below: list[list[str]]) -> bool | None:
     """Whether the top row is unlike the rows below it; None if the columns disagree or say nothing."""
-    below = [row for row in below if row != top]
-    if len(top) == 1 and (listed or not below or re.search(r"[.!?,]", top[0])):
-        return False
-    votes = set()
-    for position, cell in enumerate(map(label_key, top)):
-        column = Counter(label_key(row[position]) for row in below if position < len(row) and row[position])
-        if not cell or not column:
-            continue
-        if cell in column:
+    verdicts = set()
+    for position, cell in enumerate(top):
+        column = Counter(row[position].casefold() for row in below if position < len(row) and row[position])
+        if cell.casefold() in column:
             return False
-        if all(map(NUMBER.fullmatch, column)):
-            votes.add(not NUMBER.fullmatch(cell))
-        elif all(re.search(r"\d", value) and count_words(value) <= 1 for value in column):  # Ids and dates.
-            votes.add(not re.search(r"\d", cell) or bool(re.fullmatch(r"(v|col|column)\W?\d", cell)))
-        elif len(top) > 1 and len(column) <= column.total() / 2:
-            # Labels recur. One that does not marks a header, unless there are others like it.
-            lone = sum(count == 1 for count in column.values())
-            votes |= {True} if lone <= 0.05 * column.total() else {True, False}
-        elif _is_sentence(cell):
-            votes.add(False)
-    return votes.pop() if len(votes) == 1 else None
+        if names_in([cell], set()):
+            verdicts.add(True)
+        elif count_words(cell) > (1 if cell.endswith((".", "!", "?")) else 3):
+            verdicts.add(False)
+        elif cell and column and all(re.search(r"\d", value) and count_words(value) <= 1 for value in column):
+            verdicts.add(not re.search(r"\d", cell) or bool(re.fullmatch(r"(?i)(v|q|col|column)\W?\d", cell)))
+        elif cell and len(top) > 1 and mostly((column[value] > 1 for value in column.elements()), 0.95):
+            verdicts.add(True)  # The labels below all recur, and this cell does not.
+    return False if not below and not verdicts else verdicts.pop() if len(verdicts) == 1 else None

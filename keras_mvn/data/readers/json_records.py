@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from keras_mvn.data.columns import TEXT_NAMES
 from keras_mvn.data.source import Source
 from keras_mvn.data.table import BLOCK_ROWS, Block, Table
 from keras_mvn.errors import InputError
@@ -15,6 +16,7 @@ from keras_mvn.errors import InputError
 JSON_START = re.compile(r'(\[\s*)?\{\s*"|\[\s*"[^\n]*"\s*[,\]]')
 SURROGATE = re.compile("[\ud800-\udfff]")
 ARROW_TYPES = {bool: "bool", int: "int64"}
+WRAPPERS = ("data", "fields")
 
 BATCH_CHARACTERS = 2**19
 MAX_KEYS = 1000
@@ -36,7 +38,14 @@ class TypedFloat(float):
 decode = json.JSONDecoder(parse_float=TypedFloat, strict=False).decode
 
 
+def looks_like_json(start: str) -> bool:
+    """Whether a file with this beginning is JSON, and not a text that begins by quoting some."""
+    line, line_break, _ = start.partition("\n")
+    return bool(JSON_START.match(start)) and (not line_break or line.rstrip().endswith(tuple("[]{},")))
+
+
 def read_json(source: Source) -> Table:
+    """Has a column for each key of any record."""
     batches: Callable[[], Iterator[Batch]] = partial(_lines, source)
     if not _is_json_lines(source):
         batches = partial(_slices, _document(source))
@@ -101,8 +110,13 @@ def _document(source: Source) -> list[Any]:
         document = _parse(file.read(), source, None)
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
+    if isinstance(document.get("text"), str):
+        return [document]
     values = list(document.values())
-    wrapped = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    by_id = all(isinstance(value, dict) and "text" in value for value in values)
+    if by_id or (all(map(str.isdecimal, document)) and all(isinstance(value, dict) for value in values)):
+        return values
+    wrapped = _lists_of(dict, document)
     if len(wrapped) > 1:
         raise InputError(f"{source.name} holds several lists of records. Save each in a file of its own.")
     if wrapped:
@@ -110,16 +124,29 @@ def _document(source: Source) -> list[Any]:
     # The rest are the layouts of pandas and of Hugging Face datasets.
     if document.keys() - {"index"} == {"columns", "data"}:
         return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
-    if values and all(isinstance(value, dict) for value in values):
-        if all(map(str.isdecimal, document)):
-            return values
+    if all(isinstance(value, dict) and all(map(str.isdecimal, value)) for value in values):
         index = dict.fromkeys(key for value in values for key in value)
         return [{name: column.get(key) for name, column in document.items()} for key in index]
-    if values and all(isinstance(value, list) for value in values):
+    if all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
             raise InputError(f"The lists in {source.name} differ in length. Save one object for each text.")
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if len(texts := _lists_of(str, document)) == 1 and not TEXT_NAMES.intersection(document.keys() - {"texts"}):
+        return texts[0]
+    if texts or any(isinstance(value, dict) for value in values):
+        raise InputError(f'Cannot tell where the records of {source.name} are. Save them as [{{"text": ...}}, ...].')
     return [document]
+
+
+def _lists_of(kind: type, document: dict[str, Any]) -> list[list[Any]]:
+    """The lists of objects or of strings that lie under any depth of keys."""
+    found = []
+    for value in document.values():
+        if isinstance(value, dict):
+            found += _lists_of(kind, value)
+        elif isinstance(value, list) and value and isinstance(value[0], kind):
+            found.append(value)
+    return found
 
 
 def _parse(text: str, source: Source, line: int | None) -> Any:
@@ -127,14 +154,23 @@ def _parse(text: str, source: Source, line: int | None) -> Any:
         return decode(text)
     except (ValueError, RecursionError) as error:
         line, cause = line or getattr(error, "lineno", 1), getattr(error, "msg", "too large or too deeply nested")
-        raise InputError(f"Line {line} of {source.name} is not valid JSON ({cause}). Correct or remove it.") from error
+        raise InputError(
+            f"Line {line} of {source.name} is not valid JSON ({cause}). Correct or remove it, "
+            "or pass --separator none for one text a line."
+        ) from error
 
 
 def _as_objects(records: list[Any], numbers: Sequence[int], source: Source) -> list[dict[str, Any]]:
     for number, record in zip(numbers, records, strict=True):
         if type(record) not in (dict, str):
             raise InputError(f'Record {number} of {source.name} is not an object. Write it as {{"text": ...}}.')
-    return [{"text": record} if type(record) is str else record for record in records]
+    objects = [{"text": record} if type(record) is str else record for record in records]
+    # Label Studio and Jira keep a record's own fields one level down.
+    for key in WRAPPERS:
+        for record in objects:
+            if type(record.get(key)) is dict and "text" not in record:
+                record |= record[key] | record
+    return objects
 
 
 def _encodable(cells: list[Any]) -> list[Any]:

@@ -1,7 +1,9 @@
-"""The files that match a pattern, as one table."""
+"""Several tables as one: the shards that match a pattern, or sources that the user lists."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from keras_mvn.data.columns import describe
@@ -11,26 +13,12 @@ from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-
-def read_shards(pattern: str, read_file: Callable[[Path, Sequence[str]], Table]) -> Table:
-    """`read_file` takes a shard, and column names that help to recognise its header."""
-    paths = _shard_paths(pattern)
-    first = read_file(paths[0], ())
-    shards = [first, *(read_file(path, first.header if first.has_header else ()) for path in paths[1:])]
-    lined_up = [(shard, _column_order(shard, first)) for shard in shards]
-    logger.info("%s: reading %d file%s.", pattern, len(paths), "s" * (len(paths) > 1))
-
-    def blocks() -> Iterator[Block]:
-        for shard, order in lined_up:
-            for block in shard.blocks():
-                yield Block(block.row_numbers, [block.columns[position] for position in order], shard.name)
-
-    types = [[shard.types[position] if shard.types else "string" for position in order] for shard, order in lined_up]
-    shared_types = [kinds[0] if len(set(map(str, kinds))) == 1 else "string" for kinds in zip(*types, strict=True)]
-    return Table(pattern, first.header, blocks, first.has_header, shared_types)
+# Opens one source, given column names that help to recognise its header.
+Read = Callable[[Path, Sequence[str]], Table]
 
 
-def _shard_paths(pattern: str) -> list[Path]:
+def read_shards(pattern: str, read: Read) -> Table:
+    """The files that match `pattern`, which must all have the same columns."""
     matches = matching_paths(pattern)
     folder = next(filter(Path.is_dir, matches), None)
     if folder and "**" not in pattern:
@@ -38,17 +26,66 @@ def _shard_paths(pattern: str) -> list[Path]:
     paths = [path for path in matches if not path.is_dir()]
     if not paths:
         raise InputError(f"No file matches {pattern}. Check the path.")
-    return paths
+    first, *others = shards = _read_all(paths, read)
+    for shard in others:
+        if _column_keys(shard).keys() != _column_keys(first).keys():
+            raise InputError(
+                f"{shard.name} has the columns {describe(shard)}, but {first.name} has {describe(first)}. "
+                "Give every shard the same columns, or narrow the pattern."
+            )
+    logger.info("%s: reading %d file%s.", pattern, len(paths), "s" * (len(paths) > 1))
+    return _join(pattern, shards)
 
 
-def _column_order(shard: Table, first: Table) -> list[int]:
-    """Where `shard` has each of the first shard's columns."""
-    wanted, found = (list(map(name_key, table.header)) for table in (first, shard))
-    if found == wanted:
-        return list(range(len(found)))
-    if sorted(found) != sorted(wanted) or len(set(found)) < len(found):
-        raise InputError(
-            f"{shard.name} has the columns {describe(shard)}, but {first.name} has {describe(first)}. "
-            "Give every shard the same columns, or narrow the pattern."
-        )
-    return [found.index(name) for name in wanted]
+def read_several(sources: Sequence[Path], read: Read) -> Table:
+    """All columns of all `sources`, lined up by name. A column is empty in the rows of a source that lacks it."""
+    if not sources:
+        raise InputError("The list of sources is empty. Name at least one file.")
+    tables = _read_all(sources, read)
+    return tables[0] if len(tables) == 1 else _join(" + ".join(table.name for table in tables), tables)
+
+
+def _read_all(sources: Sequence[Path], read: Read) -> list[Table]:
+    first = read(sources[0], ())
+    return [first, *(read(source, first.header if first.has_header else ()) for source in sources[1:])]
+
+
+def _column_keys(table: Table) -> dict[tuple[str, int], int]:
+    """Each column's position, under its name and the number of earlier columns that share that name."""
+    keys, seen = {}, Counter[str]()
+    for position, name in enumerate(map(name_key, table.header)):
+        keys[name, seen[name]] = position
+        seen[name] += 1
+    return keys
+
+
+def _join(name: str, tables: list[Table]) -> Table:
+    parts = [(table, _column_keys(table)) for table in tables]
+    header = {key: "" for _, positions in parts for key in positions}
+    for table, positions in reversed(parts):
+        header |= {key: table.header[position] for key, position in positions.items()}
+
+    def blocks() -> Iterator[Block]:
+        for table, positions in parts:
+            for block in table.blocks():
+                empty = [None] * len(block.row_numbers)
+                columns = [block.columns[positions[key]] if key in positions else empty for key in header]
+                yield Block(block.row_numbers, columns, block.shard or table.name)
+
+    types = []
+    for key in header:
+        kinds = [table.types[found[key]] if table.types else "string" for table, found in parts if key in found]
+        types.append(kinds[0] if len(set(map(str, kinds))) == 1 else "string")
+    class_names = [table.class_names for table in tables if table.class_names] or [{}]
+    if any(names != class_names[0] for names in class_names):
+        raise InputError(f"The files of {name} number their classes differently. Save the classes' names instead.")
+    return replace(
+        tables[0],
+        name=name,
+        header=list(header.values()),
+        blocks=blocks,
+        types=types,
+        sources=[source for table in tables for source in table.sources],
+        class_names=class_names[0],
+        lacking={table.name: {at for at, key in enumerate(header) if key not in found} for table, found in parts},
+    )
