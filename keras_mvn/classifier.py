@@ -7,8 +7,9 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from keras_mvn import storage
-from keras_mvn.config import STRUCTURE_SETTINGS, Settings, check_same_structure, make_settings
+from keras_mvn.config import Settings, check_same_structure, make_settings
 from keras_mvn.data import as_examples, as_held_out
+from keras_mvn.data.atomic import check_writable
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.fitted import FittedClassifier, also_takes_x_and_y
 from keras_mvn.trained import Trained
@@ -51,38 +52,40 @@ class TextClassifier(FittedClassifier, ClassifierMixin, BaseEstimator):
         validation: Any = None,
         groups: Any = None,
         dates: Any = None,
+        unlabelled: Any = None,
     ) -> Self:
         """Trains on `texts` and `labels`, on the result of `read_examples`, or on a `tf.data.Dataset`.
 
         A text's label may be a list of labels. A dataset holds `(text, label)` or `(text, label, weight)`, batched or
         not. `validation`, a `(texts, labels)` pair, examples or a dataset, takes the place of a held-out share of the
-        rows. With `groups` or `dates`, one for each text, that share is whole groups or the latest rows.
+        rows. With `groups` or `dates`, one for each text, that share is whole groups or the latest rows. `unlabelled`
+        texts, or the path of a file of them, are labelled by a first model, and the final one learns from them too.
         """
         settings = make_settings(self.get_params())
         examples = as_examples(texts, labels, sample_weight, groups, dates)
         held_out = as_held_out(validation, examples.text_columns)
         check_several_classes(examples.classes)
-        from keras_mvn.training.trainer import train
+        from keras_mvn.workflows.distillation import self_train
+        from keras_mvn.workflows.fitting import train_fresh
 
-        return self.adopt(train(examples, held_out, settings), examples.text_columns)
+        if unlabelled is not None:
+            return self.adopt(self_train(self, examples, held_out, unlabelled), examples.text_columns)
+        return self.adopt(train_fresh(examples, held_out, settings), examples.text_columns)
 
     @also_takes_x_and_y
     def fit_more(self, texts: Any, labels: Any = None, sample_weight: Any = None, *, validation: Any = None) -> Self:
         """Goes on from the present weights, with corrected rows, new words or new labels. Takes data as `fit` does.
 
-        Give the earlier rows too if you have them. Without them, the model rehearses on texts that it makes up.
+        Give the earlier rows too if you have them. Without them, the model also trains on texts that it generates.
         """
         start, params = self.trained, self.get_params()
         check_same_structure(self._fitted_settings, params)
-        built = start.model.network.settings.model_dump(include=STRUCTURE_SETTINGS)
-        settings = make_settings(
-            {**params, **built, "max_tokens": params["max_tokens"] or start.model.tokenizer.max_tokens}
-        )
         examples = as_examples(texts, labels, sample_weight, remembered_text_columns=self.text_columns_)
         held_out = as_held_out(validation, self.text_columns_)
-        from keras_mvn.training.trainer import train
+        from keras_mvn.workflows.continuing import train_further
 
-        return self.adopt(train(examples, held_out, settings, start), examples.text_columns or self.text_columns_)
+        trained = train_further(start, examples, held_out, make_settings(params))
+        return self.adopt(trained, examples.text_columns or self.text_columns_)
 
     def adopt(self, trained: Trained, text_columns: tuple[str, ...] = ()) -> Self:
         """Makes this the classifier of a model trained elsewhere, from the file columns named `text_columns`."""
@@ -100,7 +103,7 @@ class TextClassifier(FittedClassifier, ClassifierMixin, BaseEstimator):
         return storage.Description(
             labels=trained.classes.tolist(),
             text_columns=self.text_columns_,
-            settings=make_settings(self.get_params()).of_model(),
+            settings=make_settings(self.get_params()).of_model() | {"model": trained.model.network.architecture},
             report=trained.report,
         )
 
@@ -109,6 +112,7 @@ class TextClassifier(FittedClassifier, ClassifierMixin, BaseEstimator):
         trained = self.trained
         if not self._is_chief():
             return
+        check_writable(path, [self._fitted_settings.get("checkpoint")])
         storage.save_model(path, trained.model, self._describe(trained))
         # Only now, so that a failed save costs no training, and only once, as a later run may use the same name.
         if checkpoint := self._fitted_settings.pop("checkpoint", None):

@@ -13,6 +13,7 @@ from keras_mvn.errors import InputError
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 
 Architecture = Literal["mvn", "amvn", "amb", "mb", "han", "cnn"]
+Algorithm = Literal["bayesian", "hyperband", "random"]
 Effort = Literal["fast", "auto", "full"]
 Links = Literal["all", "previous", "none"]
 Pooling = Literal["attention", "mean", "max"]
@@ -20,10 +21,11 @@ Strategy = Literal["auto", "single", "mirrored", "multi-worker"]
 
 # These decide what a model's weights are, so a model that goes on training keeps them.
 STRUCTURE_SETTINGS = {
-    *("model", "vectors", "tokens", "embedding_dim", "ngrams", "encoder", "views", "view_dim", "selector_dim", "links"),
+    *("model", "vectors", "tokens", "embedding_dim", "ngrams", "encoder", "frozen_encoder"),
+    *("views", "view_dim", "selector_dim", "links"),
     *("convolutions", "word_order", "hidden_dim", "lstm_dim", "context_dim", "pooling", "filters", "class_dim"),
 }
-RUN_SETTINGS = {"strategy", "cpu_replicas", "min_gpus", "checkpoint", "log_dir", "progress"}
+RUN_SETTINGS = {"strategy", "cpu_replicas", "min_gpus", "checkpoint", "log_dir", "progress", "cache"}
 
 
 class Settings(BaseModel):
@@ -51,7 +53,10 @@ class Settings(BaseModel):
     embedding_dim: int = Field(default=256, ge=1, description="Width of token vectors, at most that of `vectors`.")
     ngrams: bool = Field(default=True, description="Add a linear branch over token n-grams to the network.")
     encoder: str | None = Field(
-        default=None, description="A pretrained transformer to read the texts: a model-hub name or a folder."
+        default=None, description="A transformer to fine-tune as the encoder stage: a model-hub name or a folder."
+    )
+    frozen_encoder: str | None = Field(
+        default=None, description="The encoder stage's frozen transformer: a model-hub name or a folder."
     )
     encoder_rate: float | None = Field(default=None, ge=0, description="The encoder's own learning rate. 0 freezes it.")
 
@@ -93,7 +98,9 @@ class Settings(BaseModel):
     embedding_dropout: float | None = Field(
         default=None, ge=0, lt=1, description="Dropout on the views' token vectors."
     )
-    token_dropout: float = Field(default=0.0, ge=0, lt=1, description="Share of tokens hidden in each training step.")
+    token_dropout: float = Field(
+        default=0.0, ge=0, lt=1, description="Fraction of tokens hidden in each training step."
+    )
     optimizer: Literal["adam", "rmsprop", "adadelta"] = Field(default="adam", description="The update rule.")
     learning_rate: float | None = Field(default=None, gt=0, description="The optimiser's step size.")
     embedding_rate: float | None = Field(
@@ -106,7 +113,7 @@ class Settings(BaseModel):
     epochs: int | None = Field(default=None, ge=1, description="Most passes over the training texts.")
     patience: int | None = Field(default=None, ge=1, description="Epochs without a better validation loss to allow.")
     validation_share: float | None = Field(
-        default=None, ge=0, lt=1, description="Share of rows held out when no validation data is given."
+        default=None, ge=0, lt=1, description="Fraction of rows held out when no validation data is given."
     )
     refit: bool | None = Field(
         default=None, description="Train again on all rows, held-out ones included, for the best number of epochs."
@@ -126,6 +133,7 @@ class Settings(BaseModel):
     checkpoint: Path | None = Field(default=None, description="The file from which an interrupted run resumes.")
     log_dir: Path | None = Field(default=None, description="A folder for TensorBoard's logs.")
     progress: bool = Field(default=True, description="Show a progress bar when standard error is a terminal.")
+    cache: bool = Field(default=True, description="Keep a frozen encoder's or a teacher's answers for later runs.")
 
     @model_validator(mode="after")
     def _check_encoder(self) -> Self:
@@ -133,7 +141,15 @@ class Settings(BaseModel):
             raise InputError(f"`encoder` works with the models mvn and amvn, not with {self.model}.")
         if self.encoder is not None and self.pooling != "attention" and (self.model, self.pooling) != ("mvn", "mean"):
             raise InputError("With an encoder, `pooling` can only be changed to mean, and only for mvn.")
+        if self.encoder is not None and self.frozen_encoder is not None:
+            raise InputError(
+                "The encoder stage is either `encoder`, which is fine-tuned, or `frozen_encoder`. Give one."
+            )
         return self
+
+    @property
+    def has_default_vectors(self) -> bool:
+        return self.vectors == DEFAULT_VECTORS
 
     def of_model(self) -> dict[str, Any]:
         """The settings that shape the model, as JSON values."""
@@ -156,9 +172,10 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
 
 
 def check_same_structure(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> None:
-    for name in sorted(STRUCTURE_SETTINGS):
+    """Refuses `later` settings under which a model could not keep its weights."""
+    for name in sorted(STRUCTURE_SETTINGS & earlier.keys() & later.keys()):
         if later[name] != earlier[name]:
-            raise InputError(f"`{name}` must stay {earlier[name]!r} in a model that goes on training. Train afresh.")
+            raise InputError(f"`{name}` must stay {earlier[name]!r} in a model that is trained further. Train afresh.")
 
 
 def parse_assignment(assignment: str) -> dict[str, Any]:

@@ -18,6 +18,17 @@ SMALL = {"vectors": "none", "embedding_dim": 16, "view_dim": 8, "selector_dim": 
 QUICK = {**SMALL, "context_dim": 6, "filters": 6, "epochs": 2, "refit": False}
 
 
+def with_curve(report, curve):
+    return replace(report, efforts={"fast": replace(report.at(), precision_curve=curve)})
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps the package's caches out of the user's, but leaves the model hub's where it is."""
+    os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def tickets():
     return pd.read_csv(EXAMPLES / "tickets.csv")
@@ -43,5 +54,5 @@ def abstaining(trained, tickets):
     """The same classifier, had its validation rows been right from its median confidence up, and wrong below."""
     median = float(pd.Series(trained.predict_proba(tickets.text).max(axis=1)).median())
     classifier = copy.copy(trained)
-    classifier.report_ = replace(trained.report_, precision_curve=[(median, 100, 100), (0.2, 200, 100)])
+    classifier.report_ = with_curve(trained.report_, [(median, 100, 100), (0.2, 200, 100)])
     return classifier

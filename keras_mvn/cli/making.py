@@ -1,5 +1,6 @@
-"""The commands that train."""
+"""The commands that train. Each imports its workflow itself, so that the other commands start sooner."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from keras_mvn import storage
-from keras_mvn.cli import console, findings
+from keras_mvn.cli import console
 from keras_mvn.cli.options import (
     DATES,
     GROUPS,
@@ -23,13 +24,15 @@ from keras_mvn.cli.options import (
     read_options,
 )
 from keras_mvn.cluster import is_chief
-from keras_mvn.config import check_same_structure, make_settings
-from keras_mvn.data import check_prediction_input
+from keras_mvn.config import Algorithm, check_same_structure, make_settings
+from keras_mvn.data import FileExamples, Table, check_prediction_input
 from keras_mvn.data.atomic import check_writable
+from keras_mvn.data.columns import choose_text_columns
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.data.writers import writer_for
-from keras_mvn.workflows import auditing, distillation
-from keras_mvn.workflows.search import Algorithm, SearchPlan, run_search
+from keras_mvn.errors import InputError
+
+Unlabelled = Annotated[str | None, Option(help="More texts to learn from, which a model labels.")]
 
 
 @also_takes(SETTINGS, READING, GROUPS, DATES)
@@ -39,12 +42,18 @@ def train(
     output: NewModel,
     validation: HeldOut = None,
     start: Annotated[Path | None, Option("--from", metavar="MODEL", help="Go on from this model's weights.")] = None,
+    unlabelled: Unlabelled = None,
 ) -> None:
     """Train a classifier on labelled texts."""
-    settings = _settings_for(context, output, data, validation, start)
+    from keras_mvn.cli import findings
+
+    if start and unlabelled:
+        raise InputError("--unlabelled trains a new model, so it cannot be combined with --from. Use `distill`.")
+    settings = _settings_for(context, output, data, validation, unlabelled)
     earlier = storage.read_description(start) if start else None
     examples = read_data(context, earlier)
-    held_out = read_beside(context, "validation", examples)
+    held_out, more = read_beside(context, "validation", examples), _unlabelled_table(context, examples)
+    findings.say_classes(examples)
     if start and earlier:
         check_same_structure(earlier.settings, make_settings(earlier.settings | settings).of_model())
         classifier = (
@@ -52,9 +61,11 @@ def train(
         )
     else:
         check_several_classes(examples.classes)
-        classifier = console.classifier_class()(**settings).fit(examples, validation=held_out)
+        classifier = console.classifier_class()(**settings).fit(examples, validation=held_out, unlabelled=more)
     classifier.save(output)
     print(classifier.report_)
+    if is_chief(settings.get("strategy", "auto")):
+        findings.print_efforts(output, examples)
     _print_saved(output, settings)
 
 
@@ -68,6 +79,9 @@ def audit(
     test: Annotated[str | None, Option(help="Labelled data that should share no text with DATA.")] = None,
 ) -> None:
     """Find duplicates, conflicting labels, tiny classes, cut texts and likely label errors."""
+    from keras_mvn.cli import findings
+    from keras_mvn.workflows import auditing
+
     settings = given_settings(context)
     if output:
         check_writable(output, (data, test, context.params["config"]))
@@ -94,13 +108,15 @@ def tune(
     validation: HeldOut = None,
 ) -> None:
     """Search for better settings, and save the best classifier."""
+    from keras_mvn.cli import findings
+    from keras_mvn.workflows.search import SearchPlan, run_search
+
     plan = SearchPlan(given_settings(context), output, trials, minutes, algorithm, space)
     examples = read_data(context)
     held_out = read_beside(context, "validation", examples)
     identity = plan.check_data(examples, held_out)
 
-    console.load_tensorflow_quietly()
-    if run_search(plan, examples, held_out, identity) is None:
+    if run_search(plan, examples, held_out, identity, console.classifier_class()) is None:
         print("The chief saves the best model.")
     else:
         findings.print_search(plan.folder)
@@ -109,23 +125,20 @@ def tune(
 @also_takes(SETTINGS, READING, GROUPS, DATES)
 def distill(
     context: typer.Context,
-    teacher: Annotated[Path, Argument(metavar="TEACHER", help="Any model, usually one trained with --encoder.")],
+    teacher: Annotated[Path, Argument(metavar="TEACHER", help="Any model. It answers at full effort.")],
     data: Data,
     output: NewModel,
-    unlabelled: Annotated[str | None, Option(help="More texts for the teacher to label.")] = None,
+    unlabelled: Unlabelled = None,
     copies: Annotated[int | None, Option(min=0, help="Altered copies of each text. By default up to 4.")] = None,
     cache: Annotated[Path | None, Option(help="The folder for the teacher's answers.")] = None,
     validation: HeldOut = None,
 ) -> None:
     """Train a fast classifier on a teacher's answers."""
+    from keras_mvn.workflows import distillation
+
     settings = _settings_for(context, output, teacher, data, unlabelled, validation)
-    examples, options = read_data(context, storage.read_description(teacher)), read_options(context)
-    held_out = read_beside(context, "validation", examples)
-    more = (
-        check_prediction_input(unlabelled, None, options, remembered_text_columns=examples.text_columns)
-        if unlabelled
-        else None
-    )
+    examples = read_data(context, storage.read_description(teacher))
+    held_out, more = read_beside(context, "validation", examples), _unlabelled_table(context, examples)
 
     kind = console.classifier_class()
     result = distillation.distill(
@@ -136,19 +149,29 @@ def distill(
         student=kind(**settings),
         copies=copies,
         cache=cache,
-        options=options,
     )
     result.student.save(output)
     print(result)
     _print_saved(output, settings)
 
 
-def _settings_for(context: typer.Context, output: Path, *inputs: str | Path | None) -> dict[str, Any]:
-    """Checks the model's path, and puts the checkpoint beside it."""
-    settings = given_settings(context)
+def _settings_for(context: typer.Context, output: Path, *inputs: Any) -> dict[str, Any]:
+    """Checks the paths of the model and of the checkpoint, which by default is beside it."""
+    settings = {"checkpoint": output.with_name(f".{output.name}.checkpoint"), **given_settings(context)}
     if is_chief(settings.get("strategy", "auto")):
         storage.check_model_path(output, (*inputs, context.params["config"]))
-    return {"checkpoint": output.with_name(f".{output.name}.checkpoint"), **settings}
+        check_writable(settings["checkpoint"], (output, *inputs, context.params["config"]))
+    return settings
+
+
+def _unlabelled_table(context: typer.Context, examples: FileExamples) -> Table | None:
+    """The file that --unlabelled names. Its text is in the labelled data's columns, unless options say otherwise."""
+    if not (source := context.params["unlabelled"]):
+        return None
+    options = read_options(context)
+    table = check_prediction_input(source, None, options, remembered_text_columns=examples.text_columns)
+    positions = choose_text_columns(table, options.text_columns, None, examples.text_columns)
+    return replace(table, default_text_columns=[table.header[position] for position in positions])
 
 
 def _print_saved(output: Path, settings: dict[str, Any]) -> None:

@@ -51,7 +51,7 @@ def split_by_date(cells: Sequence[Any], name: str) -> Split:
     return Split("date", np.where(codes < 0, -1, ranks[0][codes]))
 
 
-def usual_share(rows: int) -> float:
+def default_share(rows: int) -> float:
     return min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / rows)
 
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 import keras
 import tensorflow as tf
 
@@ -17,6 +19,10 @@ class DistinctTokens(keras.layers.Layer):
     >>> distinct[:3].numpy().tolist(), positions.numpy().tolist()
     ([7, 3, 0], [[0, 1], [1, 1]])
     """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.supports_jit = False  # The number of distinct ids depends on the batch.
 
     def call(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         distinct, positions = tf.unique(tf.reshape(ids, (-1,)))

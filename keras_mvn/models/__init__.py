@@ -3,6 +3,7 @@
 from keras_mvn.config import Architecture
 from keras_mvn.models.adversarial_multi_view import AdversarialMultiViewNetwork
 from keras_mvn.models.convolutional import ConvolutionalNetwork
+from keras_mvn.models.encoder_stage import EncoderHead, EncoderStage
 from keras_mvn.models.encoders import load_encoder, load_frozen_encoder
 from keras_mvn.models.hierarchical import (
     AdversarialMultiBinaryNetwork,
@@ -30,6 +31,8 @@ __all__ = [
     "AdversarialMultiBinaryNetwork",
     "AdversarialMultiViewNetwork",
     "ConvolutionalNetwork",
+    "EncoderHead",
+    "EncoderStage",
     "HierarchicalAttentionNetwork",
     "MultiBinaryNetwork",
     "MultiBinaryObjective",

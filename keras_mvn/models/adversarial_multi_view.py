@@ -16,10 +16,11 @@ class AdversarialMultiViewNetwork(MultiBinaryObjective, ViewNetwork):
     """
 
     architecture = "amvn"
+    arguments = (*ViewNetwork.arguments, *MultiBinaryObjective.objective_arguments, "class_dim")
 
     def make_layers(self) -> None:
         super().make_layers()
-        # On the views, because a class's few features cannot spare any.
+        # Dropout acts on the views, since each class has too few features of its own to lose any.
         self.dropout = keras.layers.Dropout(self.settings.dropout, name="dropout")
         self.heads = self.make_heads(class_dim=self.settings.class_dim)
 
@@ -29,6 +30,7 @@ class AdversarialMultiViewNetwork(MultiBinaryObjective, ViewNetwork):
     def classify(self, views: Tensor) -> Tensor:
         return self.heads(self.dropout(views))
 
-    def token_attention(self, ids: Tensor) -> dict[str, Tensor]:
-        views = ViewNetwork.token_attention(self, ids)["view"]
-        return {"view": views, **{kind: keras.ops.matmul(w, views) for kind, w in self.attention(ids).items()}}
+    def token_attention(self, ids: Tensor, rows: Tensor | None = None) -> dict[str, Tensor]:
+        on_tokens = ViewNetwork.token_attention(self, ids, rows)["view"]
+        on_views = self.heads.attention(self.views(ids, rows=rows))
+        return {"view": on_tokens, **{kind: keras.ops.matmul(weights, on_tokens) for kind, weights in on_views.items()}}

@@ -19,6 +19,7 @@ class ConvolutionalNetwork(Network):
     """
 
     architecture = "cnn"
+    arguments = (*Network.arguments, "filters")
 
     def make_layers(self) -> None:
         settings = self.settings

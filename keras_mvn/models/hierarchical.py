@@ -1,5 +1,7 @@
 """The networks that read sentences: that of Xu et al. (2020), and two of its comparisons."""
 
+from typing import ClassVar
+
 import keras
 from keras import ops
 
@@ -14,6 +16,7 @@ from keras_mvn.text.normalization import RESERVED_TOKENS, SENTENCE_END
 class SentenceNetwork(Network):
     """Token ids, with an end mark after each sentence, to sentence encodings. A subclass classifies them."""
 
+    arguments: ClassVar[tuple[str, ...]] = (*Network.arguments, "max_sentences", "max_words", "lstm_dim", "context_dim")
     reads_sentences = True
 
     def make_encoder(self, groups: int, pooling: Pooling) -> None:
@@ -45,6 +48,7 @@ class HierarchicalAttentionNetwork(SentenceNetwork):
     """
 
     architecture = "han"
+    arguments = (*SentenceNetwork.arguments, "pooling")
 
     def make_layers(self) -> None:
         settings = self.settings
@@ -68,6 +72,7 @@ class AdversarialMultiBinaryNetwork(MultiBinaryObjective, SentenceNetwork):
     """
 
     architecture = "amb"
+    arguments = (*SentenceNetwork.arguments, *MultiBinaryObjective.objective_arguments)
 
     def make_layers(self) -> None:
         self.make_encoder(self.num_classes, "attention")

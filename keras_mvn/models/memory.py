@@ -7,7 +7,7 @@ from keras_mvn.config import Settings
 from keras_mvn.errors import InputError
 
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-USUAL_BATCH_SIZE = 32  # Assumed while the settings leave it open.
+DEFAULT_BATCH_SIZE = 32  # Assumed while the settings leave it open.
 COPIES_OF_WEIGHTS = 5  # The weight, its gradient, two optimiser slots and a working copy.
 VALUES_PER_UNIT = 14  # For each token and LSTM unit: seven recorded activations, the output, and their gradients.
 
@@ -25,7 +25,7 @@ def encoder_memory(settings: Settings, num_classes: int, tokens_per_text: float 
     """Roughly the bytes that training one hierarchical encoder for each class takes."""
     units, most_tokens = settings.lstm_dim, settings.max_sentences * settings.max_words
     length: float = tokens_per_text or settings.max_tokens or most_tokens
-    tokens = (settings.batch_size or USUAL_BATCH_SIZE) * min(length, most_tokens)
+    tokens = (settings.batch_size or DEFAULT_BATCH_SIZE) * min(length, most_tokens)
     weights = 8 * units * (settings.embedding_dim + 4 * units) + 4 * units * settings.context_dim
     return int(4 * num_classes * (COPIES_OF_WEIGHTS * weights + VALUES_PER_UNIT * 2 * units * tokens))
 

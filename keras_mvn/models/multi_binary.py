@@ -1,11 +1,11 @@
 """The training objective of Xu et al. (2020), for any encoder."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import keras
 
-from keras_mvn.config import Settings
 from keras_mvn.layers import MultiBinaryHeads, one_vs_rest_loss
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.network import Term
@@ -19,9 +19,10 @@ class MultiBinaryObjective:
 
     adversarial: ClassVar[bool] = True
     has_binary_heads: ClassVar[bool] = True
+    objective_arguments = ("alpha", "beta", "gamma", "delta", "reversal", "reversal_steps", "reversal_reaches_encoders")
 
     # Supplied by the network.
-    settings: Settings
+    settings: SimpleNamespace
     num_classes: int
     heads: MultiBinaryHeads
     multi_label: bool

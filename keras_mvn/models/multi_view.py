@@ -1,5 +1,7 @@
 """The Multi-View Network of Guo, Cherry and Su (2017)."""
 
+from typing import ClassVar
+
 import keras
 from keras import ops
 
@@ -11,55 +13,62 @@ from keras_mvn.models.network import Network
 class ViewNetwork(Network):
     """Token ids to views. A subclass says how the views are classified."""
 
+    arguments: ClassVar[tuple[str, ...]] = (
+        *Network.arguments,
+        *("views", "view_dim", "selector_dim", "links", "convolutions", "word_order", "pooling", "embedding_dropout"),
+    )
+
     def make_layers(self) -> None:
-        settings = self.settings
+        settings, self.folds = self.settings, self.transformer is None
         self.token_dropout = TokenDropout(settings.token_dropout, name="mask")
-        if self.transformer is None:
+        if self.folds:
             self.distinct_tokens = DistinctTokens(name="distinct_tokens")
             self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout or 0, name="embedding_dropout")
             self.projection = keras.layers.Dense(settings.view_dim, activation="tanh", name="projection")
-        self.has_views = self.transformer is None or settings.pooling != "mean"
+        self.has_views = self.folds or settings.pooling != "mean"
         if self.has_views:
-            word_order = settings.word_order and self.transformer is None  # An encoder's rows hold it already.
+            word_order = settings.word_order and self.folds  # A transformer's rows already reflect the word order.
             self.convolutions = ConvolutionRows(name="convolutions") if settings.convolutions else None
             self.selector = ViewSelector(settings.views, settings.selector_dim, word_order, name="selections")
             self.chain = ViewChain(settings.links, name="views")
 
     def token_rows(self, ids: Tensor, training: bool = False) -> Tensor:
+        """Each token's feature row, for a network that `folds`."""
         return self.projection(self.embedding_dropout(self.embedding(ids), training=training))
 
-    def feature_rows(self, ids: Tensor, training: bool = False) -> dict[str, Tensor]:
-        """What the views select from, as the arguments of `ViewSelector`."""
+    def feature_rows(self, ids: Tensor, training: bool = False, rows: Tensor | None = None) -> dict[str, Tensor]:
+        """What the views select from, as the arguments of `ViewSelector`. `rows` stand in for the transformer's."""
         mask = self.token_dropout(ids, training=training)
         if self.transformer is None:
             tokens, positions = self.distinct_tokens(ids)
             features = {"rows": self.token_rows(tokens, training), "positions": positions, "mask": mask}
         else:
-            features = {"rows": self.transformer(ids, training=training), "mask": mask}
+            features = {"rows": self.transformer(ids, training=training) if rows is None else rows, "mask": mask}
         if self.has_views and self.convolutions is not None:
             features["extra_rows"] = self.convolutions(features["rows"], features.get("positions"), mask=mask)
         return features
 
-    def views(self, ids: Tensor, training: bool = False) -> Tensor:
+    def views(self, ids: Tensor, training: bool = False, rows: Tensor | None = None) -> Tensor:
         """The `(batch, views, dim)` views of `(batch, steps)` ids."""
-        features = self.feature_rows(ids, training)
+        features = self.feature_rows(ids, training, rows)
         rows = features.pop("rows")
         if self.has_views:
             return self.chain(self.selector(rows, **features))
         weights = ops.cast(ops.expand_dims(features["mask"], 1), rows.dtype)
         return ops.matmul(ops.divide(weights, ops.maximum(ops.sum(weights, axis=2, keepdims=True), 1)), rows)
 
-    def token_attention(self, ids: Tensor) -> dict[str, Tensor]:
+    def token_attention(self, ids: Tensor, rows: Tensor | None = None) -> dict[str, Tensor]:
         if not self.has_views:
             return {}
-        return {"view": self.selector.attention(**self.feature_rows(ids))[:, :, : ops.shape(ids)[1]]}
+        return {"view": self.selector.attention(**self.feature_rows(ids, rows=rows))[:, :, : ops.shape(ids)[1]]}
 
     def classify(self, views: Tensor) -> Tensor:
         """Views to logits."""
         raise NotImplementedError
 
-    def logits(self, ids: Tensor) -> Tensor:
-        return self.classify(self.views(ids))
+    def logits(self, ids: Tensor, rows: Tensor | None = None) -> Tensor:
+        """`rows` are the transformer's output for `ids`, for a caller that has computed it already."""
+        return self.classify(self.views(ids, rows=rows))
 
 
 @register
@@ -72,6 +81,7 @@ class MultiViewNetwork(ViewNetwork):
     """
 
     architecture = "mvn"
+    arguments = (*ViewNetwork.arguments, "hidden_dim")
 
     def make_layers(self) -> None:
         super().make_layers()

@@ -55,7 +55,7 @@ def choose_threshold(
         raise InputError(f"`precision` must be above 0 and below 1, such as 0.95, got {precision}.")
     if report.multi_label:
         raise InputError("`precision` is for models that give one label. This one has a threshold for each label.")
-    curve = report.precision_curve
+    curve = scores.precision_curve if (scores := report.at(effort)) else []
     if not curve:
         raise InputError("This model had no validation rows to choose a threshold on. Train with --validation.")
     points = [point for point in curve if point[0] >= ABOVE_EVEN / num_classes]

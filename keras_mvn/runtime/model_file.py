@@ -80,7 +80,7 @@ class ModelFile:
                 f"{self._name} was saved by a newer keras-mvn, in format {fields['format_version']}; this one reads up "
                 f"to format {FORMAT_VERSION}. Upgrade keras-mvn."
             )
-        return Description(**fields)
+        return Description(**fields | {"report": TrainingReport.from_fields(fields["report"])})
 
     def _members(self, check: bool = False) -> dict[str, Any]:
         """Each member's bytes. Those that are not compressed are views of `content`, and take no more memory."""

@@ -4,14 +4,18 @@ import unicodedata
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
 
+from keras_mvn.config import DEFAULT_VECTORS
 from keras_mvn.errors import InputError
 from keras_mvn.text.normalization import CONTINUATION, as_strings, fold, split_words
+from keras_mvn.text.survey import survey_list
 from keras_mvn.text.tokenizer import Tokenizer
-from keras_mvn.text.vector_sources import WAY_OUT, Entries, read_entries
+from keras_mvn.text.vector_sources import WAY_OUT, Entries, locate, read_entries
+from keras_mvn.text.vocabulary import choose_vocabulary
 
 # Sources list their commonest tokens first. Later ones are kept only where the training texts use them.
 ALWAYS_KEPT = 31_000
@@ -25,6 +29,26 @@ class Vectors:
 
     tokens: list[str]
     table: np.ndarray
+
+
+def load_vectors(
+    texts: Sequence[str], source: str = DEFAULT_VECTORS, dim: int = 256, **tokenizer_options: Any
+) -> tuple[Tokenizer, np.ndarray]:
+    """A tokeniser and a starting embedding table for a network of your own, as `TextClassifier` makes them.
+
+    Args:
+        texts: The training texts, whose common words join the pretrained tokens.
+        source: A model-hub name, a folder or a vector file, as for the `vectors` setting.
+        dim: The table's width, unless the source is narrower.
+        **tokenizer_options: `max_tokens` and `sentences`, as for `Tokenizer`.
+
+    Returns:
+        The tokeniser, and a table with a row for each of its ids.
+    """
+    survey = survey_list(texts)
+    vectors = read_vectors(locate(source), survey.texts_with, dim)
+    tokenizer = Tokenizer(choose_vocabulary(survey, vectors.tokens), **tokenizer_options)
+    return tokenizer, starting_table(tokenizer.get_vocabulary(), vectors, dim, seed=0)
 
 
 def read_vectors(path: Path, wanted: Container[str], dim: int) -> Vectors:

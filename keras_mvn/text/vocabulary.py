@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from keras_mvn.text.normalization import CONTINUATION, UNKNOWN, as_strings, word_piece_op
-from keras_mvn.text.survey import Survey, survey_texts
+from keras_mvn.text.survey import Survey, survey_list
 
 # A word that only one text has may identify it, and teaches nothing about other texts.
 MIN_TEXTS = 2
-# A rarer word does better in pretrained pieces, which it shares with its kin, unless they are mere letters.
+# A rarer word does better in pretrained pieces, which related words have too, unless the pieces are single letters.
 MIN_COUNT_IF_WELL_SPELLED = 20
 WELL_SPELLED = 1.5  # Characters for each piece.
 MAX_WORD_LENGTH = 32
@@ -51,4 +51,4 @@ def learn_vocabulary(texts: Sequence[str], pieces: bool = True, min_count: int =
     >>> learn_vocabulary(["late parcel", "Late refund"], pieces=False)
     ['late']
     """
-    return choose_vocabulary(survey_texts([list(texts)]), pieces=pieces, min_count=min_count)
+    return choose_vocabulary(survey_list(texts), pieces=pieces, min_count=min_count)

@@ -1,1 +1,1 @@
-"""From examples to a trained model: batches, optimisers, the n-gram branch and the loop."""
+"""One training run: its rows, the branches that are fitted to them, and their calibration. Start at `run.py`."""

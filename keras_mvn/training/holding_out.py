@@ -1,61 +1,99 @@
-"""Chooses the validation rows, never among texts that an earlier model trained on."""
+"""Chooses the validation rows. None is a near copy of a training text, or of one that an earlier model trained on."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from keras_mvn.config import Settings
-from keras_mvn.data.splits import Split, hold_out, hold_out_groups, hold_out_latest, shuffled, usual_share
-from keras_mvn.errors import InputError
+from keras_mvn.data.splits import default_share, hold_out, hold_out_groups, hold_out_latest, make_folds, shuffled
+from keras_mvn.training.rows import Origin, Rows
 
 logger = logging.getLogger(__name__)
 
-FEWEST_UNSEEN_ROWS = 30
-# Total variation between the class shares of the held-out rows and of all rows.
-MOST_UNLIKE = 0.25
+# With fewer validation rows than this, the other rows validate too, in this many more folds.
+ENOUGH_VALIDATION_ROWS, MORE_FOLDS = 300, 4
 
 
-def split_keys(split: Split | None, fingerprints: np.ndarray, seed: int) -> np.ndarray:
-    """Rows with one key stay together: those of a group, and otherwise copies of a text."""
-    grouped = split is not None and split.by == "group"
-    return shuffled(np.where(split.keys < 0, fingerprints, split.keys) if split and grouped else fingerprints, seed)
+def validation_share(rows: Rows, settings: Settings) -> float:
+    labelled = rows.of_origin(rows.training, Origin.LABELLED)
+    return default_share(len(labelled)) if settings.validation_share is None else settings.validation_share
 
 
-def held_out_rows(
-    rows: np.ndarray, fingerprints: np.ndarray, labels: np.ndarray, split: Split | None, share: float, seed: int
-) -> np.ndarray:
-    if not len(rows) or share >= 1:
+def is_new(rows: Rows) -> np.ndarray:
+    """For each row, whether no earlier model trained on it or on a near copy of it."""
+    seen = np.isin(rows.fingerprints.astype(rows.known_before.dtype), rows.known_before)
+    return ~np.isin(rows.families, rows.families[seen])
+
+
+def with_validation(rows: Rows, share: float, seed: int) -> Rows:
+    """Validates on the separate validation data or, without any that is usable, on a `share` of the new rows."""
+    labelled, new = rows.of_origin(rows.training, Origin.LABELLED), is_new(rows)
+    given = _apart_from(rows, rows.validation, labelled)
+    given = given[new[given]]
+    if shared := len(rows.validation) - len(given):
+        logger.warning(
+            "Left out %d of the %d validation rows, because their texts or near copies of them are trained on.",
+            shared,
+            len(rows.validation),
+        )
+    if len(given):
+        return validating_on(rows, given)
+    held = _held_out(rows, labelled[new[labelled]], share, seed)
+    return replace(validating_on(rows, held), held_out=held)
+
+
+def validating_on(rows: Rows, candidates: np.ndarray) -> Rows:
+    """Takes `candidates` out of training, with any unlabelled copies of them.
+
+    A split by group or date can leave a candidate's near copy among the labelled training rows. It then only waits for
+    the refit.
+    """
+    training = np.setdiff1d(rows.training, candidates)
+    validation = _apart_from(rows, candidates, rows.of_origin(training, Origin.LABELLED))
+    return replace(rows, training=_apart_from(rows, training, validation), validation=validation)
+
+
+def with_cross_fitting(rows: Rows, seed: int) -> Rows:
+    """Where few rows are held out, a score or a calibration from them alone would be mostly noise."""
+    if not 0 < len(rows.held_out) < ENOUGH_VALIDATION_ROWS or (rows.split and rows.split.by == "date"):
         return rows
-    keys = split_keys(split, fingerprints, seed)[rows]
-    if split is None:
-        return rows[hold_out(keys, labels[rows], share)]
-    if split.by == "group":
-        held = hold_out_groups(keys, labels[rows], share)
+    everything = rows.of_origin(rows.training_and_held_out, Origin.LABELLED)
+    folds = []
+    for fold in deal_folds(rows, rows.of_origin(rows.training, Origin.LABELLED), MORE_FOLDS, seed):
+        rest = np.setdiff1d(everything, fold)
+        lacks_class = rows.targets[fold] @ (rows.targets[rest].getnnz(axis=0) == 0) > 0
+        folds.append(_apart_from(rows, fold[~lacks_class | rows.multi_label], rest))
+    return replace(rows, folds=tuple(filter(len, folds)))
+
+
+def deal_folds(rows: Rows, among: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
+    """Up to `count` parts with a like mix of classes. Near copies, or the rows of a group, stay in one part."""
+    folds = make_folds(_split_keys(rows, among, seed), rows.labels[among], count)
+    return [among[folds == fold] for fold in np.unique(folds)]
+
+
+def _apart_from(rows: Rows, candidates: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return candidates[~np.isin(rows.families[candidates], rows.families[others])]
+
+
+def _split_keys(rows: Rows, among: np.ndarray, seed: int) -> np.ndarray:
+    keys = rows.families[among]
+    if rows.split and rows.split.by == "group":
+        keys = np.where(rows.split.keys[among] < 0, keys, rows.split.keys[among])
+    return shuffled(keys, seed)
+
+
+def _held_out(rows: Rows, candidates: np.ndarray, share: float, seed: int) -> np.ndarray:
+    if not len(candidates) or share >= 1:
+        return candidates
+    keys, labels = _split_keys(rows, candidates, seed), rows.labels[candidates]
+    if rows.split is None:
+        return candidates[hold_out(keys, labels, share)]
+    if rows.split.by == "group":
+        held = hold_out_groups(keys, labels, share)
     else:
-        held = hold_out_latest(split.keys[rows], labels[rows], share)
+        held = hold_out_latest(rows.split.keys[candidates], labels, share)
     if share and not held.any():
-        logger.warning("No rows can be held out by %s: too few of them span each class.", split.by)
-    return rows[held]
-
-
-def validation_share(settings: Settings, rows: int) -> float:
-    return usual_share(rows) if settings.validation_share is None else settings.validation_share
-
-
-def is_fair_sample(held: sparse.csr_matrix, everything: sparse.csr_matrix) -> bool:
-    """Whether rows that an earlier model has not seen can speak for all. Those of a new class alone cannot."""
-    if held.shape[0] < FEWEST_UNSEEN_ROWS:
-        return False
-    part, whole = (np.asarray(targets.sum(axis=0))[0] / max(targets.sum(), 1) for targets in (held, everything))
-    return bool(whole.all() and whole[part > 0].sum() >= 0.9 and np.abs(part - whole).sum() / 2 <= MOST_UNLIKE)
-
-
-def learnable(targets: sparse.csr_matrix, multi_label: bool) -> np.ndarray:
-    """Which rows of separate validation data have a label that the training data has."""
-    known = targets.getnnz(axis=1) > 0
-    if not known.any():
-        raise InputError("No label of the validation data occurs in the training data. Check its label column.")
-    if not multi_label and not known.all():
-        logger.warning("Left out %d validation rows whose labels the training data lacks.", (~known).sum())
-    return known | multi_label
+        logger.warning("No rows can be held out by %s, because too few of them span each class.", rows.split.by)
+    return candidates[held]

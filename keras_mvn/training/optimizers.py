@@ -5,9 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_mvn.config import Settings
 from keras_mvn.layers.common import Tensor, register
-from keras_mvn.training.defaults import usual_learning_rate
+from keras_mvn.training.schedule import Schedule
 
 WARM_UP_SHARE = 0.1
 
@@ -126,12 +125,10 @@ class SparseAdadelta(_SparseOptimizer, keras.optimizers.Adadelta):
 OPTIMIZERS = {"adam": SparseAdam, "rmsprop": SparseRMSprop, "adadelta": SparseAdadelta}
 
 
-def make_optimizer(settings: Settings, total_steps: int | None = None) -> _SparseOptimizer:
-    """With `total_steps`, the learning rate warms up and then falls to zero, as a pretrained encoder needs."""
-    rate = usual_learning_rate(settings)
-    if total_steps:
-        warm_up = int(WARM_UP_SHARE * total_steps) + 1
-        rate = keras.optimizers.schedules.CosineDecay(
-            rate / warm_up, total_steps, warmup_target=rate, warmup_steps=warm_up
-        )
-    return OPTIMIZERS[settings.optimizer](rate, embedding_rate=settings.embedding_rate)
+def make_optimizer(name: str, schedule: Schedule, steps_per_epoch: int = 0) -> _SparseOptimizer:
+    rate = schedule.learning_rate
+    if schedule.anneals:
+        steps = steps_per_epoch * (schedule.epochs or 1)
+        warm_up = int(WARM_UP_SHARE * steps) + 1
+        rate = keras.optimizers.schedules.CosineDecay(rate / warm_up, steps, warmup_target=rate, warmup_steps=warm_up)
+    return OPTIMIZERS[name](rate, embedding_rate=schedule.embedding_rate)

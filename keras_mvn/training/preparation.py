@@ -1,26 +1,26 @@
-"""From examples to all that training needs: a tokeniser, starting vectors, token ids and a validation split."""
+"""From examples to a job: rows with their targets and weights, a vocabulary, and what each stage starts from."""
 
 import logging
+import re
 from collections.abc import Iterable
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from keras_mvn.config import Settings
+from keras_mvn.config import Effort, Settings
 from keras_mvn.data import Examples
 from keras_mvn.data.labels import class_positions, merged_classes
 from keras_mvn.errors import InputError
-from keras_mvn.models import check_memory, load_encoder
-from keras_mvn.models.encoders import locate_encoder
-from keras_mvn.text.survey import fingerprint_texts, survey_texts
-from keras_mvn.text.vector_sources import locate
+from keras_mvn.models import check_memory
+from keras_mvn.text.survey import TOKENS_PER_WORD, Survey, survey_texts
 from keras_mvn.trained import Trained
-from keras_mvn.training.corpus import Corpus
-from keras_mvn.training.defaults import TOKENS_PER_WORD, fit_to_encoder, fit_to_texts
-from keras_mvn.training.holding_out import held_out_rows, is_fair_sample, learnable, validation_share
-from keras_mvn.training.readers import fresh_reader, grown_reader
-from keras_mvn.training.training_data import Reader, TrainingData
+from keras_mvn.training import starting_points
+from keras_mvn.training.corpus import Texts
+from keras_mvn.training.job import Job
+from keras_mvn.training.loop.devices import choose_devices
+from keras_mvn.training.rows import Origin, Rows, likeliest
 
 logger = logging.getLogger(__name__)
 
@@ -29,79 +29,58 @@ def prepare(
     examples: Examples,
     validation: Examples | None,
     settings: Settings,
-    start: Trained | None = None,
-    teacher: Trained | None = None,
+    *,
     unlabelled: Iterable[list[str]] = (),
-) -> tuple[TrainingData, Settings]:
-    """Also returns `settings` with those that depend on the texts filled in.
+    earlier: Trained | None = None,
+    continued: bool = False,
+) -> Job:
+    """A job whose `training` has every usable row, and whose `validation` has any separate ones. See `holding_out`.
 
-    With a model to `start` from or a `teacher`, its classes are kept. `unlabelled` texts only add to the vocabulary.
+    Args:
+        unlabelled: More texts. They count towards the vocabulary, and the caller gives them their targets.
+        earlier: A model whose classes are kept, and whose training texts never validate.
+        continued: Whether the branches start from the weights of `earlier`.
     """
-    earlier = start or teacher
-    classes = merged_classes(earlier.classes, examples.classes) if earlier else examples.classes
     multi_label = earlier.report.multi_label if earlier else examples.multi_label
-    settings = _check_kinds(examples, validation, settings, multi_label)
-    # First, so that a wrong path or an unreachable hub costs no pass over the texts.
-    needs_file = not (start or settings.encoder or settings.vectors.lower() in ("none", "word2vec"))
-    source = locate(settings.vectors) if needs_file else None
-    if settings.encoder and not start:
-        locate_encoder(settings.encoder)
-
-    targets, weights = _targets(examples, classes)
-    class_weights = _class_weights(settings.class_weight, classes, weights @ targets)
-    weights = weights * _row_weights(targets, class_weights)
-    survey = survey_texts(chain(examples.text_chunks(), unlabelled))
-    fingerprints, word_counts = survey.fingerprints[: len(weights)], survey.word_counts[: len(weights)]
-    rows = np.flatnonzero((weights > 0) & (word_counts > 0))
-    if np.count_nonzero(targets[rows].getnnz(axis=0)) < (1 if earlier else 2):
-        raise InputError("Fewer than two classes have a text that is not blank and has a weight above zero.")
-    settings = fit_to_texts(settings, survey.word_counts[survey.word_counts > 0] if teacher else word_counts[rows])
-    check_memory(settings, len(classes), np.quantile(word_counts, 0.95) * TOKENS_PER_WORD)
-
-    if validation is None:
-        held = _held_out(examples, rows, fingerprints, targets, settings, multi_label, start, teacher)
-        rows = np.setdiff1d(rows, held)
-    else:
-        more_targets, more_weights = _targets(validation, classes)
-        held = len(weights) + np.flatnonzero(learnable(more_targets, multi_label))
-        targets = sparse.vstack([targets, more_targets], format="csr")
-        weights = np.concatenate([weights, more_weights * _row_weights(more_targets, class_weights)])
-        fingerprints = np.concatenate([fingerprints, fingerprint_texts(validation.text_chunks())])
-        if earlier and (seen := earlier.report.has_seen(fingerprints[held])).any():
-            logger.warning("Left out %d validation rows that the earlier model trained on.", seen.sum())
-            held = held[~seen]
-
-    if start:
-        reader = grown_reader(start.model, survey, settings)
-    elif settings.encoder:
-        tokenizer, transformer = load_encoder(settings.encoder, settings.max_tokens)
-        reader = Reader(tokenizer, transformer=transformer)
-    else:
-        reader = fresh_reader(source, examples, survey, settings)
-    if reader.transformer:
-        settings = fit_to_encoder(settings, reader.transformer, len(rows), len(classes))
-    dim = settings.embedding_dim if reader.vectors is None else reader.vectors.shape[1]
-    data = TrainingData(
-        reader=reader,
-        corpus=Corpus(reader.tokenizer, chain(examples.text_chunks(), validation.text_chunks() if validation else ())),
-        fingerprints=fingerprints,
-        classes=classes,
-        targets=targets,
-        labels=_labels(targets, multi_label),
-        weights=(weights / weights[rows].mean()).astype(np.float32),
-        invented=np.zeros(len(weights), bool),
-        training_rows=rows,
-        validation_rows=held,
-        validation_given=validation is not None,
-        labelled_rows=len(rows),
-        multi_label=multi_label,
-        start=start,
-        teacher=teacher,
+    settings, start = _checked_settings(examples, validation, settings, multi_label), earlier if continued else None
+    devices = choose_devices(settings)
+    if not start:
+        starting_points.check_sources(settings)
+    rows, survey = _read_rows(examples, validation, unlabelled, settings, multi_label, earlier, start)
+    word_counts = survey.word_counts[rows.training]
+    check_memory(settings, rows.num_classes, np.quantile(word_counts, 0.95) * TOKENS_PER_WORD)
+    parts: dict[str, Any] = (
+        starting_points.continued(start, survey, settings)
+        if start
+        else starting_points.fresh(rows, survey, settings, default_effort(settings))
     )
-    return data, settings.model_copy(update={"embedding_dim": dim, "max_tokens": reader.tokenizer.max_tokens})
+    return Job(with_label_names(rows) if multi_label else rows, settings, devices, start=start, **parts)
 
 
-def _check_kinds(examples: Examples, validation: Examples | None, settings: Settings, multi_label: bool) -> Settings:
+def default_effort(settings: Settings) -> Effort:
+    """Whoever chooses the network or its vectors, as the papers' recipes do, gets just that unless asking for more."""
+    if settings.effort or settings.encoder:
+        return settings.effort or "full"
+    is_plain = settings.model in ("mvn", "amvn") and settings.ngrams and settings.has_default_vectors
+    return "auto" if is_plain or settings.frozen_encoder else "fast"
+
+
+def with_label_names(rows: Rows) -> Rows:
+    """Where texts have several labels, most labels are rare, and a label's name is as good an example as any."""
+    places: dict[str, list[int]] = {}
+    for place, label in enumerate(rows.classes.tolist()):
+        if words := re.findall(r"[^\W\d_]{2,}", label if isinstance(label, str) else ""):
+            places.setdefault(" ".join(words), []).append(place)
+
+    def own_labels(names: list[str]) -> np.ndarray:
+        return np.equal([places[name] for name in names], np.arange(rows.num_classes)).astype(np.float32)
+
+    return rows.with_synthetic([[name for name in places if len(places[name]) == 1]], own_labels, Origin.LABEL_NAME)
+
+
+def _checked_settings(
+    examples: Examples, validation: Examples | None, settings: Settings, multi_label: bool
+) -> Settings:
     if not multi_label and any(source.multi_label for source in (examples, validation) if source):
         raise InputError(
             "Some texts have several labels, but the model learns one for each. Train afresh on such data."
@@ -114,33 +93,65 @@ def _check_kinds(examples: Examples, validation: Examples | None, settings: Sett
     return settings
 
 
-def _held_out(
+def _read_rows(
     examples: Examples,
-    rows: np.ndarray,
-    fingerprints: np.ndarray,
-    targets: sparse.csr_matrix,
+    validation: Examples | None,
+    unlabelled: Iterable[list[str]],
     settings: Settings,
     multi_label: bool,
+    earlier: Trained | None,
     start: Trained | None,
-    teacher: Trained | None,
-) -> np.ndarray:
-    earlier, share = start or teacher, validation_share(settings, len(rows))
-    unseen = rows[~earlier.report.has_seen(fingerprints[rows])] if earlier else rows
-    if teacher:  # These are usually the teacher's own validation rows, and then all are needed.
-        share = min(1.1 * share * len(rows) / max(len(unseen), 1), 1)
-    held = held_out_rows(unseen, fingerprints, _labels(targets, multi_label), examples.split, share, settings.seed)
-    if start and share and not is_fair_sample(targets[held], targets[rows]):
-        logger.info("Too few rows of each class are new to the model to validate on, so it keeps its calibration.")
-        return held[:0]
-    return held
+) -> tuple[Rows, Survey]:
+    classes = merged_classes(earlier.classes, examples.classes) if earlier else examples.classes
+    sources = [examples, validation] if validation else [examples]
+    texts = Texts(chain(*(source.text_chunks() for source in sources), unlabelled))
+    sizes = {Origin.LABELLED: len(examples), Origin.VALIDATION: len(validation or ())}
+    origins = np.repeat([*sizes, Origin.UNLABELLED], [*sizes.values(), len(texts) - sum(sizes.values())]).astype(
+        np.int8
+    )
+    is_labelled, is_given = origins == Origin.LABELLED, origins == Origin.VALIDATION
+
+    parts = [source.targets(class_positions(source.classes, classes), len(classes)) for source in sources]
+    targets = sparse.vstack([targets for targets, _ in parts], format="csr")
+    targets.resize(len(texts), len(classes))
+    weights = np.concatenate([*(weights for _, weights in parts), np.ones((origins == Origin.UNLABELLED).sum())])
+    class_weights = _class_weights(settings.class_weight, classes, (weights * is_labelled) @ targets)
+    weights *= _row_weights(targets, class_weights)
+
+    survey = survey_texts(texts.chunks(), targets, ~is_given, start.model.tokenizer.rules if start else None)
+    is_usable = (weights > 0) & (survey.word_counts > 0)
+    labelled = np.flatnonzero(is_usable & is_labelled)
+    if np.count_nonzero(targets[labelled].getnnz(axis=0)) < (1 if earlier else 2):
+        raise InputError("Fewer than two classes have a text that is not blank and has a weight above zero.")
+    weights[origins != Origin.UNLABELLED] /= weights[labelled].mean()
+    rows = Rows(
+        texts=texts,
+        classes=classes,
+        multi_label=multi_label,
+        targets=targets,
+        labels=likeliest(targets, multi_label),
+        weights=weights.astype(np.float32),
+        origins=origins,
+        fingerprints=survey.fingerprints,
+        families=survey.families,
+        always_labelled=bool(targets[labelled].getnnz(axis=1).all()) and (not earlier or earlier.model.at_least_one),
+        known_before=earlier.report.fingerprints if earlier else np.zeros(0, np.uint32),
+        split=examples.split,
+        training=np.flatnonzero(is_usable & ~is_given),
+        validation=_learnable(np.flatnonzero(is_given), targets, multi_label),
+        held_out=labelled[:0],
+    )
+    return rows, survey
 
 
-def _targets(examples: Examples, classes: np.ndarray) -> tuple[sparse.csr_matrix, np.ndarray]:
-    return examples.targets(class_positions(examples.classes, classes), len(classes))
-
-
-def _labels(targets: sparse.csr_matrix, multi_label: bool) -> np.ndarray:
-    return (targets @ np.arange(targets.shape[1]) * (not multi_label)).astype(np.int32)
+def _learnable(rows: np.ndarray, targets: sparse.csr_matrix, multi_label: bool) -> np.ndarray:
+    """Those rows of separate validation data whose label the training data has."""
+    known = targets[rows].getnnz(axis=1) > 0
+    if len(rows) and not known.any():
+        raise InputError("No label of the validation data occurs in the training data. Check its label column.")
+    if not multi_label and not known.all():
+        logger.warning("Left out %d validation rows whose labels the training data lacks.", (~known).sum())
+    return rows[known | multi_label]
 
 
 def _class_weights(setting: str | dict | None, classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:

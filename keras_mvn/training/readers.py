@@ -1,58 +1,120 @@
-"""The tokeniser and token vectors that a run starts with."""
+"""What turns a text into a network's feature rows: a tokeniser with an embedding table, or with a transformer."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
 
 from keras_mvn.config import Settings
-from keras_mvn.data import Examples
-from keras_mvn.models import NETWORKS, TextModel
-from keras_mvn.text import Tokenizer
+from keras_mvn.layers import PretrainedEncoder
+from keras_mvn.models import Network
+from keras_mvn.text import BaseTokenizer
 from keras_mvn.text.normalization import RESERVED_TOKENS
-from keras_mvn.text.survey import LONGEST_TEXT, Survey, word_batches
-from keras_mvn.text.vector_sources import word2vec_entries
-from keras_mvn.text.vectors import Vectors, collect_vectors, read_vectors, starting_table
-from keras_mvn.text.vocabulary import choose_vocabulary, common_words
-from keras_mvn.training.training_data import Reader
+from keras_mvn.training.rows import Rows
+from keras_mvn.training.schedule import Schedule, embedding_schedule, fine_tuning_schedule
 
 
-def fresh_reader(source: Path | None, examples: Examples, survey: Survey, settings: Settings) -> Reader:
-    vectors = _pretrained_vectors(source, examples, survey, settings)
-    pretrained = () if vectors is None else vectors.tokens
-    tokenizer = _tokenizer(
-        choose_vocabulary(survey, pretrained, settings.tokens == "pieces", settings.min_count), settings
-    )
-    table = starting_table(tokenizer.get_vocabulary(), vectors, settings.embedding_dim, settings.seed)
-    return Reader(tokenizer, table, pretrained=vectors is not None)
+class Reader(ABC):
+    """The starting point of a network's lowest layers.
 
+    Attributes:
+        is_slow: Whether training takes too long to be done twice unasked.
+        pretrained_table: Pretrained embeddings of the tokens, if there are any.
+    """
 
-def grown_reader(model: TextModel, survey: Survey, settings: Settings) -> Reader:
-    """A model's own, with the new texts' words added after its tokens. An encoder's vocabulary stays as it is."""
-    if model.network.transformer is not None:
-        return Reader(model.tokenizer, transformer=model.network.transformer)
-    tokens, table = model.tokenizer.get_vocabulary(), model.network.embedding.table.numpy()
-    own = Vectors(tokens[len(RESERVED_TOKENS) :], table[len(RESERVED_TOKENS) :])
-    pretrained = settings.vectors.lower() not in ("none", "word2vec")
-    more = choose_vocabulary(survey, own.tokens if pretrained else (), settings.tokens == "pieces", settings.min_count)
-    tokenizer = _tokenizer([*tokens, *more], settings)
-    grown = starting_table(tokenizer.get_vocabulary(), own, settings.embedding_dim, settings.seed)
-    grown[: len(table)] = table
-    return Reader(tokenizer, grown, pretrained)
+    tokenizer: BaseTokenizer
+    is_slow: ClassVar[bool] = False
 
-
-def _tokenizer(vocabulary: list[str], settings: Settings) -> Tokenizer:
-    return Tokenizer(vocabulary, settings.max_tokens or LONGEST_TEXT, NETWORKS[settings.model].reads_sentences)
-
-
-def _pretrained_vectors(source: Path | None, examples: Examples, survey: Survey, settings: Settings) -> Vectors | None:
-    if settings.vectors.lower() == "none":
+    @property
+    def pretrained_table(self) -> np.ndarray | None:
         return None
-    counts = {word: survey.occurrences[word] for word in common_words(survey, settings.min_count or 1)}
-    if source:
-        return read_vectors(source, counts, settings.embedding_dim)
 
-    def read_words() -> Iterator[list[str]]:
-        for words in word_batches(examples.text_chunks()):
-            yield from ([word.decode(errors="replace") for word in text] for text in words.to_list())
+    @abstractmethod
+    def schedule(self, settings: Settings, rows: Rows) -> Schedule:
+        """The training defaults that suit this reader, where `settings` state none."""
 
-    entries = word2vec_entries(read_words, counts, int(survey.word_counts.sum()), settings.embedding_dim, settings.seed)
-    return collect_vectors(entries, counts, settings.embedding_dim)
+    @abstractmethod
+    def trained_tokens(self, token_counts: np.ndarray) -> np.ndarray:
+        """The ids that the network needs while it trains on texts with these tokens."""
+
+    @abstractmethod
+    def build(self, kind: type[Network], tokens: np.ndarray, **arguments: Any) -> Network:
+        """A new network that reads each of the `trained_tokens` by its position among them."""
+
+    @abstractmethod
+    def finish(self, network: Network, tokens: np.ndarray) -> Network:
+        """The trained `network`, reading the tokeniser's own ids."""
+
+    @abstractmethod
+    def digest(self) -> str:
+        """Differs between readers that start from other weights."""
+
+    def private_tokens(self) -> np.ndarray:
+        """For each token, whether it can be part of private data that the tokeniser does not hide."""
+        return np.zeros(self.tokenizer.vocabulary_size, bool)
+
+
+@dataclass(frozen=True)
+class TableReader(Reader):
+    """The network trains with only the rows of `table` that its texts use, which are cheap to copy and to average."""
+
+    tokenizer: BaseTokenizer
+    table: np.ndarray
+    is_pretrained: bool
+
+    @property
+    def pretrained_table(self) -> np.ndarray | None:
+        return self.table if self.is_pretrained else None
+
+    def schedule(self, settings: Settings, rows: Rows) -> Schedule:
+        return embedding_schedule(settings, int(rows.is_real[rows.training_and_held_out].sum()))
+
+    def trained_tokens(self, token_counts: np.ndarray) -> np.ndarray:
+        return np.union1d(np.flatnonzero(token_counts), np.arange(len(RESERVED_TOKENS)))
+
+    def build(self, kind: type[Network], tokens: np.ndarray, **arguments: Any) -> Network:
+        network = kind(len(tokens), **arguments | {"embedding_dim": self.table.shape[1]})
+        network.embedding.table.assign(self.table[tokens])
+        return network
+
+    def finish(self, network: Network, tokens: np.ndarray) -> Network:
+        table = self.table.copy()
+        table[tokens] = network.embedding.table.numpy()
+        whole = type(network).from_config(network.get_config() | {"vocabulary_size": len(table)})
+        # Rounded to float16, the table is saved in half the space.
+        whole.assign_weights(network.named_weights() | {Network.TABLE: table.astype(np.float16)})
+        return whole
+
+    def digest(self) -> str:
+        # A rounded summary, because the table's principal components differ in their last bits between machines.
+        summary = np.linalg.norm(self.table, axis=1) @ np.linspace(1, 2, len(self.table))
+        return f"{summary:.5g} {self.tokenizer.get_vocabulary()}"
+
+
+@dataclass(frozen=True)
+class TransformerReader(Reader):
+    """The network fine-tunes a copy of `transformer`."""
+
+    tokenizer: BaseTokenizer
+    transformer: PretrainedEncoder
+    is_slow: ClassVar[bool] = True
+
+    def schedule(self, settings: Settings, rows: Rows) -> Schedule:
+        return fine_tuning_schedule(settings, len(rows.training), rows.num_classes, self.transformer.width)
+
+    def trained_tokens(self, token_counts: np.ndarray) -> np.ndarray:
+        return np.arange(len(token_counts))
+
+    def build(self, kind: type[Network], tokens: np.ndarray, **arguments: Any) -> Network:
+        return kind(len(tokens), **arguments, transformer=self.transformer.copy())
+
+    def finish(self, network: Network, tokens: np.ndarray) -> Network:
+        return network
+
+    def digest(self) -> str:
+        return self.transformer.digest()
+
+    def private_tokens(self) -> np.ndarray:
+        return np.array([bool(re.search(r"[\d@]", token)) for token in self.tokenizer.get_vocabulary()])

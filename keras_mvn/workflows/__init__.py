@@ -1,1 +1,1 @@
-"""Jobs that train several classifiers."""
+"""The ways of training. Each prepares one or more jobs, and passes them to `training.run`."""

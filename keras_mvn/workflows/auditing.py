@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from keras_mvn.config import Settings, make_settings
+from keras_mvn.config import make_settings
 from keras_mvn.data import Examples, FileExamples, Table, as_examples, as_held_out
 from keras_mvn.data.atomic import check_writable
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.data.prediction import free_names
-from keras_mvn.data.splits import make_folds, rows_by_key
+from keras_mvn.data.splits import rows_by_key
 from keras_mvn.data.table import in_blocks
 from keras_mvn.data.writers import write_table
 from keras_mvn.errors import InputError
 
 if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
-    from keras_mvn.training.training_data import TrainingData
+    from keras_mvn.training.job import Job
+    from keras_mvn.training.rows import Rows
 
 logger = logging.getLogger(__name__)
 
@@ -87,79 +88,73 @@ def audit(
 ) -> Audit:
     """Checks data given as to `TextClassifier.fit`, training with `classifier`'s settings or the defaults.
 
-    `test` is a `(texts, labels)` pair or examples. The rows of one of `groups` never vouch for each other.
+    Args:
+        test: A `(texts, labels)` pair or examples that should have no text in common with the data.
+        groups: A group for each row. Like near copies, the rows of one group never vouch for each other.
+
+    Returns:
+        The findings, with the likely label errors first among `suspects`.
     """
     examples, test = as_examples(texts, labels, groups=groups), as_held_out(test)
     check_several_classes(examples.classes)
     fixed = {"validation_share": 0, "checkpoint": None, "log_dir": None}
     settings = make_settings({**(classifier.get_params() if classifier else {}), **fixed})
-    from keras_mvn.text.survey import fingerprint_texts
-    from keras_mvn.training.devices import choose_devices
+    from keras_mvn.text.survey import fingerprints_of, words_of
     from keras_mvn.training.preparation import prepare
 
-    devices = choose_devices(settings)
-    data, settings = prepare(examples, None, settings)
-    duplicates = sorted(rows.tolist() for rows in rows_by_key(data.fingerprints) if len(rows) > 1)
-    sizes = zip(data.classes.tolist(), data.targets.getnnz(axis=0).tolist(), strict=True)
-    shared = test and np.flatnonzero(np.isin(data.fingerprints, fingerprint_texts(test.text_chunks()))).tolist()
+    job = prepare(examples, None, settings)
+    rows, own = job.rows, slice(len(examples))  # Label names may follow the examples.
+    fingerprints, label_sets = rows.fingerprints[own], rows.targets[own].tolil().rows
+    duplicates = sorted(copies.tolist() for copies in rows_by_key(fingerprints) if len(copies) > 1)
+    sizes = zip(rows.classes.tolist(), rows.targets[own].getnnz(axis=0).tolist(), strict=True)
+    in_test = test and np.concatenate([fingerprints_of(words_of(texts)) for texts in test.text_chunks()])
     return Audit(
         examples=examples,
         duplicates=duplicates,
-        conflicts=[rows for rows in duplicates if len({tuple(_label_places(data, row)) for row in rows}) > 1],
+        conflicts=[copies for copies in duplicates if len(set(map(frozenset, label_sets[copies]))) > 1],
         tiny_classes={label: size for label, size in sizes if size < TINY_CLASS},
-        cut=np.flatnonzero(data.corpus.cut).tolist(),
-        shared_with_test=shared,
-        suspects=sorted(_suspects(data, examples, settings, devices), key=lambda suspect: -suspect.suspicion),
+        cut=np.flatnonzero(job.corpus.cut[own]).tolist(),
+        shared_with_test=None if in_test is None else np.flatnonzero(np.isin(fingerprints, in_test)).tolist(),
+        suspects=sorted(_suspects(job), key=lambda suspect: -suspect.suspicion),
     )
 
 
-def _suspects(data: "TrainingData", examples: Examples, settings: Settings, devices: Any) -> list[Suspect]:
-    from keras_mvn.training.graphs import releasing_graphs
-    from keras_mvn.training.holding_out import split_keys
-    from keras_mvn.training.trainer import Trainer
+def _suspects(job: "Job") -> list[Suspect]:
+    from keras_mvn.training.holding_out import deal_folds
+    from keras_mvn.training.rows import Origin
+    from keras_mvn.training.run import run
 
-    rows = data.training_rows
-    suspects: list[Suspect] = []
-    keys = split_keys(examples.split, data.fingerprints, settings.seed)[rows]
-    count = min(FOLDS if len(rows) < MANY_ROWS else FOLDS_FOR_MANY_ROWS, len(np.unique(keys)))
-    if count < 2:
+    rows = job.rows
+    labelled = rows.of_origin(rows.training, Origin.LABELLED)
+    folds = deal_folds(rows, labelled, FOLDS if len(labelled) < MANY_ROWS else FOLDS_FOR_MANY_ROWS, job.settings.seed)
+    if len(folds) < 2:
         raise InputError("All rows have one text or one group, so none can be checked against the others.")
-    folds = make_folds(keys, data.labels[rows], count)
-    for fold in range(count):
-        logger.info("Checking part %d of %d against the rest.", fold + 1, count)
+    suspects: list[Suspect] = []
+    for number, fold in enumerate(folds, 1):
+        logger.info("Checking part %d of %d against the rest.", number, len(folds))
         wrong = [suspect.position for suspect in suspects if suspect.suspicion > SURELY_WRONG]
-        held, rest = rows[folds == fold], rows[folds != fold]
+        rest = np.setdiff1d(rows.training, fold)
         rest = np.setdiff1d(rest, wrong) if len(wrong) < len(rest) / 2 else rest
-        with releasing_graphs():
-            trainer = Trainer(
-                replace(data, training_rows=rest, validation_rows=held, labelled_rows=len(rest)), settings, devices
-            )
-            trainer.select()
-            probabilities = trainer.validation_probabilities()
-        # A class that the rest lacks cannot be judged.
-        suspects += _disagreements(data, held, probabilities, data.targets[rest].getnnz(axis=0) > 0)
+        result = run(replace(job, rows=replace(rows, training=rest, validation=fold)), only_score=True)
+        # A class that the other rows lack cannot be judged.
+        is_judged = rows.targets[np.intersect1d(rest, labelled)].getnnz(axis=0) > 0
+        suspects += _disagreements(rows, fold, result.calibration.probabilities, is_judged)
     return suspects
 
 
-def _disagreements(
-    data: "TrainingData", rows: np.ndarray, probabilities: np.ndarray, judged: np.ndarray
-) -> list[Suspect]:
-    given = data.targets[rows].toarray() > 0
-    if data.multi_label:
-        doubts = np.where(given, 1 - probabilities, probabilities) * judged
+def _disagreements(rows: "Rows", fold: np.ndarray, probabilities: np.ndarray, is_judged: np.ndarray) -> list[Suspect]:
+    given = rows.targets[fold].toarray() > 0
+    if rows.multi_label:
+        doubts = np.where(given, 1 - probabilities, probabilities) * is_judged
         suggested, suspicions = given ^ (doubts > 0.5), doubts.max(axis=1)
     else:
-        suggested = np.arange(data.num_classes) == probabilities.argmax(axis=1)[:, None]
-        suspicions = (1 - probabilities[given]) * (given @ judged)
+        suggested = np.arange(rows.num_classes) == probabilities.argmax(axis=1)[:, None]
+        suspicions = (1 - probabilities[given]) * (given @ is_judged)
 
     def names(chosen: np.ndarray) -> Any:
-        return data.classes[chosen].tolist() if data.multi_label else data.classes[chosen].tolist()[0]
+        return rows.classes[chosen].tolist() if rows.multi_label else rows.classes[chosen].tolist()[0]
 
     return [
-        Suspect(int(rows[place]), names(given[place]), names(suggested[place]), float(suspicions[place]))
+        Suspect(int(fold[place]), names(given[place]), names(suggested[place]), float(suspicions[place]))
         for place in np.flatnonzero((suspicions > 0) & (suggested != given).any(axis=1))
     ]
-
-
-def _label_places(data: "TrainingData", row: int) -> np.ndarray:
-    return np.sort(data.targets.indices[data.targets.indptr[row] : data.targets.indptr[row + 1]])

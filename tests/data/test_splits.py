@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from keras_mvn import InputError
-from keras_mvn.data.splits import hold_out, hold_out_groups, hold_out_latest, make_folds, split_by_date, usual_share
+from keras_mvn.data.splits import hold_out, hold_out_groups, hold_out_latest, make_folds, split_by_date, default_share
 
 
 def fingerprints(count):
@@ -34,7 +34,7 @@ def test_rows_keep_their_side_when_reordered_and_nearly_all_when_the_file_grows(
 
 
 def test_a_large_file_holds_out_a_bounded_number():
-    assert hold_out(fingerprints(200_000), np.arange(200_000) % 2, usual_share(200_000)).sum() == 5000
+    assert hold_out(fingerprints(200_000), np.arange(200_000) % 2, default_share(200_000)).sum() == 5000
 
 
 def test_groups_stay_whole_and_every_class_keeps_half_its_rows():

@@ -1,34 +1,26 @@
 """A distillation from start to finish."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import chain, compress
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from keras_mvn.cache import default_folder
 from keras_mvn.config import make_settings
 from keras_mvn.data import Examples, ReadOptions, Table, as_examples, as_held_out, as_texts, open_table
 from keras_mvn.data.columns import choose_text_columns, joined_texts
 from keras_mvn.data.labels import class_positions
-from keras_mvn.data.table import BLOCK_ROWS
 from keras_mvn.errors import InputError
-from keras_mvn.workflows.distillation.augmentation import Alterer
-from keras_mvn.workflows.distillation.teacher import CachedTeacher, usual_cache
+from keras_mvn.trained import Trained
+from keras_mvn.workflows.distillation.teacher import CachedTeacher
 
 if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
-    from keras_mvn.training.training_data import TrainingData
 
 logger = logging.getLogger(__name__)
-
-TextChunks = Callable[[], Iterator[list[str]]]
-
-# Altered copies bring the texts up to about this many.
-ENOUGH_TEXTS, MOST_COPIES = 50_000, 4
-TEACHERS_SHARE = 0.5  # Of a labelled row's target.
 
 
 @dataclass(frozen=True)
@@ -65,95 +57,65 @@ def distill(
     """Trains a new classifier on labelled data, given as to `TextClassifier.fit`, and on the teacher's probabilities.
 
     Args:
+        teacher: Any trained classifier. It answers at full effort.
         unlabelled: More texts, or the path of a file of them, which is read with `options`.
-        student: A classifier with the settings to use; by default, the defaults.
+        student: A classifier with the settings to use; by default, the defaults with the effort `fast`.
         copies: Altered copies of each text. By default up to 4, as far as needed for 50,000 texts in all.
         cache: The folder for the teacher's answers; by default `~/.cache/keras-mvn/teachers`.
+
+    Returns:
+        The student, and its accuracy beside the teacher's and that of the same model trained without a teacher.
     """
     params, trained = student.get_params() if student else {}, teacher.trained
-    settings, examples, held_out = make_settings(params), as_examples(texts, labels), as_held_out(validation)
+    settings = make_settings(params | {"effort": params.get("effort") or ("full" if params.get("encoder") else "fast")})
+    examples = as_examples(texts, labels, remembered_text_columns=teacher.text_columns_)
+    held_out = as_held_out(validation, examples.text_columns)
     if len(lacking := examples.classes[class_positions(examples.classes, trained.classes) < 0]):
         raise InputError(f"The teacher lacks the label {lacking.tolist()[0]!r}. Train it on this data first.")
     if copies is not None and copies < 0:
         raise InputError(f"`copies` must be at least 0, got {copies}.")
-    if copies and settings.encoder:
-        raise InputError("A student with an encoder has no token vectors to alter copies by. Leave out `copies`.")
     more = unlabelled_texts(unlabelled, options, examples.text_columns)
-    teach = CachedTeacher(teacher, Path(cache or usual_cache()))
-    from keras_mvn.training.devices import choose_devices
-    from keras_mvn.training.graphs import releasing_graphs
-    from keras_mvn.training.preparation import prepare
-    from keras_mvn.training.trainer import Trainer
+    teach = CachedTeacher(teacher, Path(cache or default_folder("teachers")) if settings.cache else None)
+    from keras_mvn.training.run import run
+    from keras_mvn.workflows.distillation.student import taught_job, untaught_job, without_unlabelled
+    from keras_mvn.workflows.fitting import announced
 
-    devices = choose_devices(settings)
-    plain, settings = prepare(examples, held_out, settings, teacher=trained, unlabelled=more())
-    data, accuracies = _taught(plain, examples, more, teach, copies, settings.seed), {}
-    held = data.validation_rows
-
-    def accuracy(probabilities: np.ndarray) -> float:
-        return float(plain.targets[held, probabilities.argmax(axis=1)].mean())
-
-    with devices.reporting_lost_workers(), releasing_graphs():
-        if len(held):
-            logger.info("Training without the teacher, for comparison.")
-            unrecorded = settings.model_copy(update={"checkpoint": None, "log_dir": None})
-            undistilled = Trainer(replace(plain, teacher=None), unrecorded, devices)
-            undistilled.select()
-            source, first = (held_out, len(examples)) if held_out else (examples, 0)
-            accuracies["teacher"] = accuracy(teach(source.texts_at((held - first).tolist())))
-            accuracies["undistilled"] = accuracy(undistilled.validation_probabilities())
-        logger.info("Training the student on %d texts.", len(data.training_rows))
-        trainer = Trainer(data, settings, devices)
-        if (blend := trainer.select()).precision_curve:
-            accuracies["student"] = blend.precision_curve[-1][2] / len(held)
-        elif blend.accuracy is not None:
-            accuracies["student"] = blend.accuracy
-        return Distillation(
-            type(teacher)(**params).adopt(trainer.finish(), examples.text_columns), len(held), accuracies
-        )
+    job, answers = untaught_job(trained, examples, held_out, more, settings), {}
+    held = job.rows.validation
+    if len(held):
+        logger.info("Training without the teacher, for comparison.")
+        answers["teacher"] = teach(job.rows.texts.at(held))
+        answers["undistilled"] = run(without_unlabelled(job), only_score=True).calibration.probabilities
+    logger.info("Asking the teacher, and training the student.")
+    result = run(announced(taught_job(job, teach, copies)))
+    if len(held):
+        answers["student"] = result.calibration.probabilities
+    accuracies = {name: float(np.mean(job.rows.targets[held, found.argmax(axis=1)])) for name, found in answers.items()}
+    return Distillation(type(teacher)(**params).adopt(result.trained, examples.text_columns), len(held), accuracies)
 
 
-def unlabelled_texts(source: Any, options: ReadOptions | None, text_columns: tuple[str, ...]) -> TextChunks:
+def self_train(
+    classifier: "TextClassifier", examples: Examples, validation: Examples | None, unlabelled: Any
+) -> Trained:
+    """Trains with `classifier`'s settings, and distils that model into another of its kind."""
+    params, more = classifier.get_params(), unlabelled_texts(unlabelled, None, examples.text_columns)
+    from keras_mvn.training.run import run
+    from keras_mvn.workflows.distillation.student import taught_job, untaught_job
+    from keras_mvn.workflows.fitting import announced
+
+    # Without a refit, the teacher's validation rows can validate the student too.
+    teacher = type(classifier)(**params | {"refit": False, "checkpoint": None}).fit(examples, validation=validation)
+    logger.info("Labelling the unlabelled texts with that model, and training again.")
+    job = untaught_job(teacher.trained, examples, validation, more, make_settings(params))
+    teach = CachedTeacher(teacher, default_folder("teachers") if job.settings.cache else None)
+    return run(announced(taught_job(job, teach, copies=None))).trained
+
+
+def unlabelled_texts(source: Any, options: ReadOptions | None, text_columns: tuple[str, ...]) -> Iterator[list[str]]:
+    """Chunks of the texts in a file, a table or memory. A wrong path or column is refused at once."""
     if not isinstance(source, str | Path | Table):
-        texts = [] if source is None else as_texts(source)
-        return lambda: (texts[start : start + BLOCK_ROWS] for start in range(0, len(texts), BLOCK_ROWS))
-    table = (
-        source
-        if isinstance(source, Table)
-        else open_table(source, options or ReadOptions(), remembered_text_columns=text_columns)
-    )
-    positions = choose_text_columns(table, options.text_columns if options else (), None, text_columns)
-    return lambda: (joined_texts(table, block, positions) for block in table.blocks())
-
-
-def _taught(
-    data: "TrainingData", examples: Examples, more: TextChunks, teach: CachedTeacher, copies: int | None, seed: int
-) -> "TrainingData":
-    from scipy import sparse
-
-    from keras_mvn.training.training_data import as_targets
-
-    is_trained_on = np.isin(np.arange(len(data.labels)), data.training_rows)
-
-    def labelled() -> Iterator[list[str]]:
-        kept = iter(is_trained_on)
-        return filter(None, (list(compress(texts, kept)) for texts in examples.text_chunks()))
-
-    answers = sparse.vstack([as_targets(teach(texts)) for texts in labelled()])
-    placed = sparse.identity(len(data.labels), np.float32, "csc")[:, data.training_rows]
-    mixed = data.targets + TEACHERS_SHARE * placed @ (answers - data.targets[data.training_rows])
-    data = replace(data, targets=mixed.tocsr()).taught(more(), teach, invented=False)
-
-    if copies is None:
-        copies = min(round(ENOUGH_TEXTS / len(data.training_rows)) - 1, MOST_COPIES)
-    if copies <= 0 or data.reader.vectors is None:
-        return data
-    alter = Alterer(data.tokenizer.get_vocabulary(), data.reader.vectors, seed)
-    originals = (texts for _ in range(copies) for texts in chain(labelled(), more()))
-    return data.taught((alter(_unheld(texts, data)) for texts in originals), teach, invented=True)
-
-
-def _unheld(texts: list[str], data: "TrainingData") -> list[str]:
-    from keras_mvn.text.survey import fingerprint_texts
-
-    return list(compress(texts, ~data.is_held_out(fingerprint_texts([texts]))))
+        return iter([[] if source is None else as_texts(source, text_columns)])
+    options = options or ReadOptions()
+    table = source if isinstance(source, Table) else open_table(source, options, remembered_text_columns=text_columns)
+    positions = choose_text_columns(table, options.text_columns, None, text_columns)
+    return (joined_texts(table, block, positions) for block in table.blocks())

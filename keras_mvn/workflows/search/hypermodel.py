@@ -8,8 +8,9 @@ import numpy as np
 from keras_mvn.config import make_settings
 from keras_mvn.errors import InputError, import_extra
 from keras_mvn.models import NETWORKS, Network
-from keras_mvn.training.graphs import releasing_graphs
-from keras_mvn.training.optimizers import make_optimizer
+from keras_mvn.training.loop.graphs import releasing_graphs
+from keras_mvn.training.optimizers import OPTIMIZERS
+from keras_mvn.training.schedule import LEARNING_RATE
 from keras_mvn.workflows.search.space import SpaceSource, draw, read_space
 
 if TYPE_CHECKING:
@@ -55,11 +56,15 @@ class HyperModel(keras_tuner.HyperModel):
 
     def build(self, hp: Any) -> Network:
         settings = make_settings({**self.settings.of_model(), **draw(self.space, hp)})
-        network = NETWORKS[settings.model](self.vocabulary_size, self.num_classes, **settings.of_model())
+        kind = NETWORKS[settings.model]
+        network = kind(self.vocabulary_size, self.num_classes, **kind.arguments_in(settings))
         if self.starting_vectors is not None:
             network.embedding.table.assign(self.starting_vectors)
         metrics = ["accuracy", keras.metrics.SparseCategoricalCrossentropy(name="cross_entropy")]
-        network.compile(make_optimizer(settings), weighted_metrics=metrics, jit_compile=False)
+        optimizer = OPTIMIZERS[settings.optimizer](
+            settings.learning_rate or LEARNING_RATE, embedding_rate=settings.embedding_rate
+        )
+        network.compile(optimizer, weighted_metrics=metrics, jit_compile=False)
         return network
 
     def fit(self, hp: Any, model: Network, *args: Any, **kwargs: Any) -> Any:

@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from keras_mvn.cluster import has_workers
-from keras_mvn.config import make_settings
+from keras_mvn.config import Algorithm, make_settings
 from keras_mvn.data import Examples
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.errors import InputError
 from keras_mvn.workflows.search.folder import SearchFolder
 from keras_mvn.workflows.search.space import SpaceSource, read_space
 
-Algorithm = Literal["bayesian", "hyperband", "random"]
 Role = Literal["alone", "chief", "worker"]
 
-USUAL_TRIALS = 20
+DEFAULT_TRIALS = 20
 HYPERBAND_EPOCHS = 9
 TUNER_VARIABLES = ("KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT", "KERASTUNER_TUNER_ID")
 
@@ -44,7 +43,7 @@ class SearchPlan:
         if algorithm not in get_args(Algorithm):
             raise InputError(f"`algorithm` must be one of {', '.join(get_args(Algorithm))}, got {algorithm!r}.")
         self.deadline = time.monotonic() + 60 * (minutes or math.inf)
-        self.trials = trials or (math.inf if minutes else USUAL_TRIALS)
+        self.trials = trials or (math.inf if minutes else DEFAULT_TRIALS)
         self.algorithm = algorithm
         self.settings = make_settings({**settings, "checkpoint": None})  # The folder is what a search resumes from.
         if has_workers(self.settings.strategy):

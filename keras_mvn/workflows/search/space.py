@@ -10,10 +10,10 @@ from keras_mvn.errors import InputError
 
 SpaceSource = str | Path | Mapping[str, Any] | None
 
-# All trials share one tokenising, one table of starting vectors, one split and one n-gram branch.
+# All trials share one tokenising, one table of starting vectors, one split, one n-gram branch and one encoder head.
 SHARED_SETTINGS = {
     *("model", "vectors", "tokens", "min_count", "max_tokens", "embedding_dim", "ngrams", "encoder"),
-    *("validation_share", "class_weight", "seed"),
+    *("effort", "frozen_encoder", "validation_share", "class_weight", "seed"),
 }
 UNSCORED_SETTINGS = {"refit", *RUN_SETTINGS}
 
@@ -43,7 +43,7 @@ _ENCODER = {
     "learning_rate": {"min": 0.0002, "max": 0.002, "log": True},
     "encoder_rate": {"min": 0.00001, "max": 0.0002, "log": True},
 }
-USUAL_SPACES: dict[Architecture, dict[str, Any]] = {
+DEFAULT_SPACES: dict[Architecture, dict[str, Any]] = {
     "mvn": {**_VIEWS, **_TRAINING},
     "amvn": {**_VIEWS, "class_dim": [8, 16, 32], **_BINARY, **_ADVERSARY, **_TRAINING},
     "amb": {**_LSTM, **_BINARY, **_ADVERSARY, **_TRAINING},
@@ -87,9 +87,9 @@ def draw(space: Space, hp: Any) -> dict[str, Any]:
 
 
 def read_space(source: SpaceSource, model: Architecture, encoder: bool = False) -> Space:
-    """Checks a TOML file or a mapping like it. Without one, gives the usual space of `model`, or of an encoder."""
+    """Checks a TOML file or a mapping like it. Without one, gives the default space of `model`, or of an encoder."""
     if source is None:
-        source = _ENCODER if encoder else USUAL_SPACES[model]
+        source = _ENCODER if encoder else DEFAULT_SPACES[model]
     entries = source if isinstance(source, Mapping) else read_settings_file(Path(source))
     if not entries:
         raise InputError("The search space is empty. List the values of a setting, as in `views = [2, 4, 8]`.")

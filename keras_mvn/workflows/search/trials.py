@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,34 +14,32 @@ from keras_mvn.data import Examples
 from keras_mvn.errors import InputError
 from keras_mvn.models import check_memory
 from keras_mvn.trained import Trained
-from keras_mvn.training.board import check_log_folder, log_trial
-from keras_mvn.training.devices import choose_devices
-from keras_mvn.training.graphs import releasing_graphs
-from keras_mvn.training.preparation import prepare
-from keras_mvn.training.state import RunState
-from keras_mvn.training.trainer import Trainer, refits
-from keras_mvn.training.validation import Validation
-from keras_mvn.workflows.search.folder import BASE_TRIAL, TrialResult
+from keras_mvn.training.branches.branch import Branch
+from keras_mvn.training.job import Job
+from keras_mvn.training.loop.board import check_log_folder, log_trial
+from keras_mvn.training.loop.checkpoints import Checkpoints
+from keras_mvn.training.loop.state import pack_states, unpack_states
+from keras_mvn.training.run import run
+from keras_mvn.workflows.fitting import announced, fresh_job
+from keras_mvn.workflows.search.folder import TrialResult
 from keras_mvn.workflows.search.plan import SearchPlan
 
 logger = logging.getLogger(__name__)
 
+SECONDS_TO_SAVE = 10  # For the winner's file, the table and the plot.
+
 
 class Trials:
+    """All trials share the rows, the starting points and the branches that no searched setting changes."""
+
     def __init__(self, plan: SearchPlan, examples: Examples, validation: Examples | None) -> None:
-        self.plan, self._folder, started = plan, plan.folder, time.monotonic()
+        self.plan, self._folder = plan, plan.folder
         if plan.settings.log_dir:
             check_log_folder(plan.settings.log_dir)
-        self._devices = choose_devices(plan.settings)
-        data, self._base = prepare(examples, validation, plan.settings)
-        self.data = data.with_label_names()
-        if not len(self.data.validation_rows):
+        self._job = announced(fresh_job(examples, validation, plan.settings))
+        if not len(self._job.rows.validation):
             raise InputError("No rows are held out to compare trials on. Raise `validation_share`, or give validation.")
-        sizes = self.data.labelled_rows, self.data.num_classes, len(self.data.validation_rows)
-        logger.info("Searching on %d rows of %d classes, validating on %d.", *sizes)
-        self._validation = Validation(self.data, self._base)
-        self._validation.ngrams.result()  # Waited for, as its time stands for that of the final fit.
-        self._preparing_seconds = time.monotonic() - started
+        self._shared: list[Branch] = []
 
     def run(self, number: int, changes: dict[str, Any]) -> TrialResult:
         """Trains the trial and records it in the folder, unless it is there already."""
@@ -50,8 +48,7 @@ class Trials:
         started, weights = time.monotonic(), None
         result = TrialResult(number, changes, 0, os.environ.get("KERASTUNER_TUNER_ID", ""))
         try:
-            with releasing_graphs():
-                result, weights = self._train(result)
+            result, weights = self._train(result)
         except Exception as error:  # Whatever one choice of settings runs into, the next may not.
             message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             result = replace(result, error=" ".join(message.split()))
@@ -61,55 +58,60 @@ class Trials:
         logger.info("%s", result)
         return result
 
-    def _train(self, result: TrialResult) -> tuple[TrialResult, bytes]:
-        settings, changes = self._settings(result), dict(result.changes)
-        check_memory(settings, self.data.num_classes, float(np.quantile(self.data.corpus.lengths, 0.95)))
-        started = time.monotonic()
-        trainer = Trainer(self.data, settings, self._devices, self._validation)
+    def _train(self, trial: TrialResult) -> tuple[TrialResult, bytes]:
+        job, started, was_cut = self._job_of(trial), time.monotonic(), False
+        check_memory(job.settings, job.rows.num_classes, float(np.quantile(job.corpus.lengths, 0.95)))
+        best_seconds, folds = self._seconds_of_best(), len(job.rows.folds)
 
-        def out_of_time() -> bool:
-            spent, epochs = time.monotonic() - started, trainer.state.epoch
-            if result.number == BASE_TRIAL or self._has_time(spent / epochs, spent):
-                return False
-            changes["epochs"] = epochs  # So that `train` stops where this trial did.
-            return True
+        def is_out_of_time() -> bool:
+            nonlocal was_cut
+            spent = time.monotonic() - started  # Each fold that is still to come takes as long again, at most.
+            was_cut = was_cut or not self._has_time(spent * folds, max(spent * (1 + folds), best_seconds))
+            return was_cut
 
-        blend = trainer.select(out_of_time)
-        if blend.loss is None or blend.accuracy is None or not np.isfinite(blend.loss):
+        checkpoints = Checkpoints(job)
+        timed = replace(job, is_out_of_time=is_out_of_time)
+        result = run(timed, only_score=True, shared=self._shared, checkpoints=checkpoints)
+        self._shared = [branch for branch in result.branches if not branch.depends_on_network_settings]
+        loss, efforts = result.calibration.loss, result.calibration.efforts
+        if loss is None or not np.isfinite(loss):
             raise InputError("The validation loss is not finite. Lower `learning_rate`.")
-        scores = {"val_loss": blend.loss, "val_accuracy": blend.accuracy}
-        if settings.log_dir:
-            log_trial(settings.log_dir, self.searched_values(result), scores)
-        state = replace(trainer.state, variables=[], average=[])
-        result = replace(
-            result, changes=changes, val_loss=blend.loss, val_accuracy=blend.accuracy, best_epoch=state.best_epoch
-        )
-        return result, state.to_bytes()
+        accuracy, state = efforts.get(job.effort, efforts["fast"]).accuracy, list(checkpoints.states.values())[-1]
+        if job.settings.log_dir:
+            log_trial(job.settings.log_dir, self.searched_values(trial), {"val_loss": loss, "val_accuracy": accuracy})
+        # With the epochs that it had, `train` stops where a trial did that the clock cut short.
+        changes = trial.changes | ({"epochs": state.epoch} if was_cut else {})
+        trial = replace(trial, changes=changes, val_loss=loss, val_accuracy=accuracy, best_epoch=state.best_epoch)
+        return trial, pack_states(checkpoints.states)
 
-    def finish(self, best: TrialResult) -> Trained:
-        """Goes on from the trial's kept weights as `train` would."""
-        trainer = Trainer(self.data, self._settings(best), self._devices, self._validation)
-        try:
-            trainer.state = RunState.from_bytes(self._folder.weights_of(best).read_bytes())
-        except FileNotFoundError:
-            trainer.select()
-        return trainer.finish()
+    def finish(self, best: TrialResult) -> tuple[Trained, dict[str, Any]]:
+        """Goes on from the trial's kept weights as `train` would. Also gives the settings that differ from the base."""
+        if self._job.refits and time.monotonic() + best.seconds > self.plan.deadline:
+            logger.info("No time is left to refit the best trial on all rows.")
+            best = replace(best, changes=best.changes | {"refit": False})
+        job, kept = self._job_of(best), self._folder.weights_of(best)
+        states = unpack_states(kept.read_bytes()) if kept.exists() else None
+        return run(job, shared=self._shared, checkpoints=Checkpoints(job, states)).trained, best.changes
 
     def searched_values(self, result: TrialResult) -> dict[str, Any]:
         """The trial's value of each setting in the space."""
-        return {name: result.changes.get(name, getattr(self._base, name)) for name in self.plan.space}
+        job = self._job
+        schedule = (job.tuned_encoder or job.reader).schedule(job.settings, job.rows)
+        values = job.settings.model_dump() | asdict(schedule) | result.changes
+        return {name: values[name] for name in self.plan.space}
 
     def has_time_for_another(self) -> bool:
         quickest = min((result.seconds for result in self._folder.results() if not result.error), default=0)
-        return self._has_time(quickest, quickest)
+        return self._has_time(quickest, self._seconds_of_best())
 
-    def _has_time(self, seconds: float, trial_seconds: float) -> bool:
-        """Whether, after `seconds` more, either the best trial or one of `trial_seconds` could be finished in time."""
-        # A refit is no longer than its trial. Fitting the n-grams again and saving take about as long as preparing.
-        longest = max([trial_seconds, *(best.seconds for best in self._folder.results()[:1])])
-        finishing = self._preparing_seconds + longest * refits(self.data, self._base)
-        return time.monotonic() + seconds + finishing < self.plan.deadline
+    def _seconds_of_best(self) -> float:
+        return max((best.seconds for best in self._folder.results()[:1]), default=0)
 
-    def _settings(self, result: TrialResult) -> Settings:
-        logs = self._base.log_dir and self._base.log_dir / self._folder.path.resolve().name / f"trial-{result.number}"
-        return make_settings({**self._base.model_dump(), **result.changes, "log_dir": logs})
+    def _has_time(self, seconds: float, winners_seconds: float) -> bool:
+        """Whether a winner could still be finished in time after `seconds` more. A refit takes about a trial."""
+        return time.monotonic() + seconds + winners_seconds * self._job.refits + SECONDS_TO_SAVE < self.plan.deadline
+
+    def _job_of(self, trial: TrialResult) -> Job:
+        base: Settings = self._job.settings
+        logs = base.log_dir and base.log_dir / self._folder.path.resolve().name / f"trial-{trial.number}"
+        return replace(self._job, settings=make_settings({**base.model_dump(), **trial.changes, "log_dir": logs}))

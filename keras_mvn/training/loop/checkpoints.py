@@ -1,7 +1,5 @@
 """The file from which an interrupted run resumes."""
 
-import hashlib
-import json
 import logging
 import signal
 import threading
@@ -10,12 +8,12 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from keras_mvn.config import Settings
+import numpy as np
+
 from keras_mvn.data.atomic import atomic_path, check_writable
 from keras_mvn.errors import InputError
-from keras_mvn.training.devices import Devices
-from keras_mvn.training.state import RunState
-from keras_mvn.training.training_data import TrainingData
+from keras_mvn.training.job import Job
+from keras_mvn.training.loop.state import RunState, pack_states, unpack_states
 
 logger = logging.getLogger(__name__)
 
@@ -24,32 +22,36 @@ MAGIC = b"keras-mvn checkpoint "
 
 
 class Checkpoints:
-    """Only the chief reads and writes, so workers need no shared disk. Without a `checkpoint` setting, does nothing."""
+    """Holds the progress of a job's networks, and keeps it in the file that the `checkpoint` setting names, if any.
 
-    def __init__(self, data: TrainingData, settings: Settings, devices: Devices) -> None:
-        self._devices, self._terminated, self._saved_at = devices, False, time.monotonic()
-        self.path = settings.checkpoint if devices.is_chief else None
-        self._header = b""
-        if self.path or devices.has_workers:
-            run = hashlib.sha256(json.dumps([data.digest(), settings.of_model()]).encode()).hexdigest()
-            self._header = MAGIC + run.encode()
+    Only the chief reads and writes, so workers need no shared disk.
+
+    Attributes:
+        states: Each network's progress, by the name of its branch. Given `states` take the place of the file's.
+    """
+
+    def __init__(self, job: Job, states: dict[str, RunState] | None = None) -> None:
+        self._devices = devices = job.devices
+        self._terminated, self._saved_at = False, time.monotonic()
+        self.path = job.settings.checkpoint if devices.is_chief else None
+        self._header = MAGIC + job.digest().encode() if self.path or devices.has_workers else b""
         if devices.anywhere(devices.from_chief(self._header) != self._header):
             raise InputError("The workers' data or settings differ. Give every worker the same.")
         self._enabled = devices.anywhere(bool(self.path))
         if self.path:
             check_writable(self.path)
+        self.states = states or self._restore()
 
-    def restore(self) -> RunState | None:
+    def _restore(self) -> dict[str, RunState]:
         content = self._devices.from_chief(self._read())
-        if not content:
-            return None
         try:
-            state = RunState.from_bytes(content)
+            states = unpack_states(content) if content else {}
         except (zipfile.BadZipFile, EOFError, ValueError, KeyError, TypeError):
             logger.warning("The checkpoint is damaged. Starting afresh.")
-            return None
-        logger.info("Resuming at epoch %d, step %d.", state.epoch + 1, state.step)
-        return state
+            return {}
+        if unfinished := [state for state in states.values() if state.snapshot]:
+            logger.info("Resuming at epoch %d, step %d.", unfinished[-1].epoch + 1, unfinished[-1].step)
+        return states
 
     def _read(self) -> bytes:
         if not self.path or not self.path.exists():
@@ -62,12 +64,13 @@ class Checkpoints:
             return b""
         return content[len(self._header) :]
 
-    def save_if_due(self, snapshot: Callable[[], RunState], epoch_ended: bool) -> None:
+    def save_if_due(self, state: RunState, snapshot: Callable[[], list[np.ndarray]], epoch_ended: bool) -> None:
         """After a SIGTERM to any worker, also ends the process on all of them."""
         stopping = self._enabled and self._devices.anywhere(self._terminated)
         if self.path and (epoch_ended or stopping or time.monotonic() > self._saved_at + SECONDS_BETWEEN):
+            state.snapshot = snapshot()
             with atomic_path(self.path) as temporary, temporary.open("wb") as file:
-                file.writelines([self._header, snapshot().to_bytes()])
+                file.writelines([self._header, pack_states(self.states)])
             self._saved_at = time.monotonic()
         if stopping:
             logger.warning("Stopped. Repeat the command to resume.")

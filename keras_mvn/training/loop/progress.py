@@ -1,4 +1,4 @@
-"""A bar on a terminal's standard error, and otherwise a log line for each epoch."""
+"""A bar on a terminal's standard error, and a forecast of how long a slow run will take."""
 
 import logging
 import time
@@ -6,7 +6,7 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from keras_mvn.training.state import RunState
+from keras_mvn.training.loop.state import RunState
 
 logger = logging.getLogger(__name__)
 
@@ -43,16 +43,7 @@ class ProgressBar(Progress):
         self._task = self.add_task("Preparing", total=None)
 
     def show_step(self, state: RunState, steps: int) -> None:
-        best = "" if state.blend.accuracy is None else f" (validation accuracy {state.blend.accuracy:.1%})"
-        title = f"{_phase(state)}, epoch {state.epoch + 1}{best}"
+        best = f" (validation accuracy {state.best_scores['val_accuracy']:.1%})" if state.best_scores else ""
+        title = f"{'Refitting' if state.refitting else 'Training'}, epoch {state.epoch + 1}{best}"
         # One short of the total, at which the clock would stop.
         self.update(self._task, description=title, completed=min(state.step, steps - 1), total=steps)
-
-    def show_epoch(self, state: RunState, logs: dict[str, float]) -> None:
-        if self.disable:
-            scores = ", ".join(f"{name} {value:.3f}" for name, value in logs.items())
-            logger.info("%s, epoch %d: %s", _phase(state), state.epoch, scores)
-
-
-def _phase(state: RunState) -> str:
-    return "Refitting on all rows" if state.refitting else "Training"

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from keras_mvn.errors import InputError
 logger = logging.getLogger(__name__)
 
 TOO_LATE = "must be set up before TensorFlow runs anything. Train first in a new process"
+GPU_HINT = "An NVIDIA GPU on Linux needs the `gpu` extra: reinstall with `pip install '.[gpu]'`."
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ class Devices:
 
     def _sum(self, words: np.ndarray) -> np.ndarray:
         """Over the workers, each counted once however many replicas it has."""
-        shares = iter([words])
+        parts = iter([words])
         values = self.strategy.experimental_distribute_values_from_function(
-            lambda _: tf.constant(next(shares, np.zeros_like(words)))
+            lambda _: tf.constant(next(parts, np.zeros_like(words)))
         )
         return self.strategy.reduce("SUM", values, axis=None).numpy()
 
@@ -59,11 +61,13 @@ class Devices:
 
 
 def choose_devices(settings: Settings) -> Devices:
+    # By default TensorFlow takes all of a GPU's memory. It reads this when it first uses the GPU.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if tf.distribute.has_strategy():
         raise InputError("Call `fit` outside a strategy's scope, and choose one with the `strategy` setting.")
     gpus = len(tf.config.get_visible_devices("GPU"))
     if gpus < settings.min_gpus:
-        raise InputError(f"`min_gpus` is {settings.min_gpus}, but TensorFlow sees {gpus}. Check its CUDA libraries.")
+        raise InputError(f"`min_gpus` is {settings.min_gpus}, but TensorFlow sees {gpus}. {GPU_HINT}")
     has_workers = cluster.has_workers(settings.strategy)
     if settings.cpu_replicas and (has_workers or settings.strategy == "single"):
         raise InputError("`cpu_replicas` needs the auto or mirrored strategy, on one machine.")
@@ -75,7 +79,7 @@ def choose_devices(settings: Settings) -> Devices:
     elif settings.strategy == "mirrored" or (settings.strategy != "single" and gpus > 1):
         strategy = _mirrored(tuple(f"GPU:{index}" for index in range(gpus)) or ("CPU:0",))
     else:
-        logger.info("Device: %s.", "GPU:0" if gpus else "CPU:0")
+        logger.info("Device: %s", "GPU:0." if gpus else f"CPU:0, as no GPU was found. {GPU_HINT}")
         return Devices(tf.distribute.get_strategy())
     local = ", ".join(name.rpartition("device:")[2] for name in strategy.extended.worker_devices)
     logger.info("Devices: %s, of %d replicas in all.", local, strategy.num_replicas_in_sync)

@@ -1,0 +1,190 @@
+"""Fits the n-gram branch afresh: an SVM and naive Bayes, on n-grams scaled by their rarity and class evidence."""
+
+import unicodedata
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
+from sklearn.svm import LinearSVC
+
+from keras_mvn.layers.ngram_branch import NgramBranch
+from keras_mvn.layers.ngram_keys import is_pair, unpack
+from keras_mvn.training.blend import Logits
+from keras_mvn.training.branches.ngram_counts import common_keys, count_ngrams, unit_rows
+from keras_mvn.training.corpus import Corpus
+from keras_mvn.training.job import Job
+from keras_mvn.training.rows import Origin, Rows
+
+SVM, NAIVE_BAYES, RIDGE = "svm", "naive_bayes", "ridge"
+
+# More text than this is fitted a shard at a time and the fits are averaged, so that memory stays flat.
+TOKENS_PER_SHARD = 8_000_000
+MAX_BYTES = 16_000_000
+BYTES_PER_KEY = 11
+# Above this mean number of tokens, repeats within a text are common enough to mislead, and an n-gram counts once.
+LONG_TEXT = 64
+PAIR_SCALE, LETTER_PAIR_SCALE = 0.75, 1.2
+EVIDENCE_POWER = 0.5
+BAYES_SMOOTHING = 0.3
+# On little data the SVM also sees each token's pretrained embedding, so what it learns carries over to similar words.
+EMBEDDING_SCALE = 0.8
+MOST_TOKENS_FOR_EMBEDDINGS = 400_000
+MOST_SCORES_FOR_EMBEDDINGS = 2_000_000  # Rows times classes. Past this, such dense features take minutes to fit.
+# Added to a teacher's probabilities before their logarithm is taken, so that the unlikely classes do not dominate.
+PROBABILITY_FLOOR = 1e-3
+
+
+@dataclass(frozen=True)
+class NgramFit:
+    """Named classifiers that are linear in the same n-grams, so that any weighted sum of them is one table.
+
+    Attributes:
+        keys, scales: The n-grams in ascending order, and how much each adds to the norm of a text.
+        once: Whether an n-gram counts once, however often a text has it.
+        tables: For each classifier, a row of class weights for each n-gram, and then a row of biases.
+    """
+
+    keys: np.ndarray
+    scales: np.ndarray
+    once: bool
+    tables: dict[str, np.ndarray]
+
+    def logits(self, corpus: Corpus, rows: np.ndarray) -> Logits:
+        texts = unit_rows(count_ngrams(corpus, rows, self.keys), self.scales, self.once)
+        return {name: (texts @ table[:-1] + table[-1]).astype(np.float32) for name, table in self.tables.items()}
+
+    def layer(self, weights: Mapping[str, float]) -> NgramBranch:
+        blended = np.sum([weights[name] * table for name, table in self.tables.items()], axis=0)
+        layer = NgramBranch(self.keys, blended.shape[1], self.once, name="ngrams")
+        # Rounded to float16, the table is saved in half the space.
+        layer.table.assign(np.pad(np.column_stack([blended[:-1], self.scales**2]), ((1, 0), (0, 0))).astype(np.float16))
+        layer.bias.assign(blended[-1])
+        return layer
+
+
+def fit_ngrams(job: Job, chosen: np.ndarray) -> NgramFit:
+    rows, corpus, seed = job.rows, job.corpus, job.settings.seed
+    # The SVM takes no soft targets, and a teacher's likeliest label for a generated text is often wrong.
+    chosen = np.random.default_rng(seed).permutation(chosen[rows.origins[chosen] != Origin.GENERATED])
+    chosen = chosen[np.argsort(rows.labels[chosen], kind="stable")]  # Dealing them out gives each shard every class.
+    tokens = int(corpus.lengths[chosen].sum())
+    count, once = tokens // TOKENS_PER_SHARD + 1, bool(corpus.lengths.mean() > LONG_TEXT)
+    shards = [chosen[start::count] for start in range(count)]
+    is_small = tokens <= MOST_TOKENS_FOR_EMBEDDINGS and len(chosen) * rows.num_classes <= MOST_SCORES_FOR_EMBEDDINGS
+    embeddings = job.reader.pretrained_table if is_small else None
+
+    keys = np.union1d(common_keys(job, shards[0]), np.arange(1, 0 if embeddings is None else len(embeddings)))
+    counts = count_ngrams(corpus, shards[0], keys)
+    kept, rarity, scales = _choose_ngrams(job, keys, counts.astype(bool), _memberships(rows, shards[0]))
+    keys, to_features = keys[kept], sparse.diags(scales, format="csr")
+    if embeddings is not None:
+        to_features = sparse.hstack([to_features, _embedding_features(keys, rarity, embeddings)], format="csr")
+
+    svm = np.zeros((to_features.shape[1] + 1, rows.num_classes))
+    class_totals, ridge = np.zeros((len(keys), rows.num_classes)), []
+    for index, shard in enumerate(shards):
+        texts = unit_rows(count_ngrams(corpus, shard, keys) if index else counts[:, kept], scales, once)
+        class_totals += (texts.T @ _memberships(rows, shard).multiply(rows.weights[shard, None])).toarray()
+        svm += _fit_svms(texts @ to_features, rows, shard, seed) / count
+        if rows.has_soft_labels:
+            ridge.append(_regress_on_targets(texts @ sparse.diags(scales), rows, shard))
+    bayes = scales[:, None] * _complement_bayes(scales[:, None] * class_totals)
+    tables = {SVM: np.vstack([to_features @ svm[:-1], svm[-1]]), NAIVE_BAYES: np.pad(bayes, ((0, 1), (0, 0)))}
+    if ridge:
+        tables[RIDGE] = np.append(scales, 1)[:, None] * np.mean(ridge, axis=0)
+    return NgramFit(keys, scales, once, {name: table.astype(np.float32) for name, table in tables.items()})
+
+
+def _memberships(rows: Rows, chosen: np.ndarray) -> sparse.csr_matrix:
+    """A 1 for each label of each row. Of a teacher's probabilities, only the likeliest label counts."""
+    if rows.multi_label:
+        return (rows.targets[chosen] >= 0.5).astype(np.float64)
+    cells = np.arange(len(chosen)), rows.labels[chosen]
+    return sparse.csr_matrix((np.ones(len(chosen)), cells), (len(chosen), rows.num_classes))
+
+
+def _choose_ngrams(
+    job: Job, keys: np.ndarray, presence: sparse.csr_matrix, members: sparse.csr_matrix
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions of the n-grams that are worth their bytes, with their inverse document frequencies and scales."""
+    texts_with = presence.getnnz(axis=0)
+    rarity = np.log((1 + members.shape[0]) / (1 + texts_with)) + 1
+    scales = rarity * _class_evidence(presence, members) ** EVIDENCE_POWER
+    # In a script such as Chinese, a pair of letters is often a whole word.
+    is_letter = np.array(
+        [len(t) == 1 and unicodedata.category(t) == "Lo" for t in job.reader.tokenizer.get_vocabulary()]
+    )
+    scales *= np.where(is_pair(keys), np.where(is_letter[unpack(keys)[1]], LETTER_PAIR_SCALE, PAIR_SCALE), 1)
+    rarity, scales = (values / np.average(values, weights=texts_with) for values in (rarity, scales))
+
+    budget = MAX_BYTES // (2 * (job.rows.num_classes + 1) + BYTES_PER_KEY)
+    best = np.sort(np.argsort(-texts_with * scales**2, kind="stable")[:budget])
+    return best, rarity[best], scales[best]
+
+
+def _embedding_features(keys: np.ndarray, rarity: np.ndarray, embeddings: np.ndarray) -> sparse.csr_matrix:
+    is_token = ~is_pair(keys)
+    scale = rarity[is_token, None] * (EMBEDDING_SCALE / np.linalg.norm(embeddings, axis=1).mean())
+    features = sparse.csr_matrix(embeddings[keys[is_token]] * scale.astype(np.float32))
+    features.resize(len(keys), embeddings.shape[1])  # Pairs come last, and have no embedding.
+    return features
+
+
+def _class_evidence(presence: sparse.csr_matrix, members: sparse.csr_matrix) -> np.ndarray:
+    """Each n-gram's largest naive-Bayes log ratio of one class against the rest, in either direction."""
+    counts = members.T.tocsr() @ presence
+    totals = presence.getnnz(axis=0)
+    evidence = np.full(presence.shape[1], 1e-3)
+    for label in np.unique(members.indices):
+        inside = counts[label].toarray()[0] + 1
+        outside = totals - inside + 2
+        odds = outside[totals > 0].sum() / inside[totals > 0].sum()
+        evidence = np.maximum(evidence, np.abs(np.log(inside / outside * odds)))
+    return evidence
+
+
+def _complement_bayes(class_totals: np.ndarray) -> np.ndarray:
+    """An n-gram speaks for a class as far as the other classes lack it (Rennie et al., 2003)."""
+    totals = class_totals.sum(axis=1, keepdims=True)
+    elsewhere = (totals - class_totals + BAYES_SMOOTHING) * (totals > 0)
+    logs = np.log(elsewhere / elsewhere.sum(axis=0), out=np.zeros_like(elsewhere), where=totals > 0)
+    return logs.mean(axis=1, keepdims=True) - logs
+
+
+def _regress_on_targets(features: sparse.csr_matrix, rows: Rows, chosen: np.ndarray) -> np.ndarray:
+    """Log-probabilities also say how sure a teacher is, and which class comes second. The biases are the last row."""
+    ridge, columns = Ridge(solver="sparse_cg", tol=0.01), []
+    for probabilities in rows.targets[chosen].T.tocsr():  # A class at a time, so that memory stays flat.
+        ridge.fit(features, np.log1p(probabilities.toarray()[0] / PROBABILITY_FLOOR), rows.weights[chosen])
+        columns.append(np.append(ridge.coef_, ridge.intercept_))
+    return np.column_stack(columns)
+
+
+def _fit_svms(features: sparse.csr_matrix, rows: Rows, chosen: np.ndarray, seed: int) -> np.ndarray:
+    """A column of weights for each class against the rest, with the biases as the last row."""
+    if not rows.multi_label:
+        return _fit_svm(features, rows.labels[chosen], rows.num_classes, rows.weights[chosen], seed)
+    columns = (column.toarray()[0].astype(int) for column in _memberships(rows, chosen).T.tocsr())
+    return np.column_stack([_fit_svm(features, labels, 2, rows.weights[chosen], seed)[:, 1] for labels in columns])
+
+
+def _fit_svm(
+    features: sparse.csr_matrix, labels: np.ndarray, num_classes: int, row_weights: np.ndarray, seed: int
+) -> np.ndarray:
+    weights = np.zeros((features.shape[1] + 1, num_classes))
+    weights[-1] = -1  # The score of a class that these rows lack.
+    if len(np.unique(labels)) < 2:
+        weights[-1, labels[0]] = 1
+        return weights
+    svm = LinearSVC(C=0.5, dual=True, tol=0.1, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        svm.fit(features, labels, row_weights)
+    fitted = np.vstack([svm.coef_.T, svm.intercept_])
+    weights[:, svm.classes_] = np.hstack([-fitted, fitted]) if len(svm.classes_) == 2 else fitted
+    return weights

@@ -1,0 +1,34 @@
+"""Training a new model."""
+
+import logging
+from dataclasses import replace
+
+from keras_mvn.config import Settings
+from keras_mvn.data import Examples
+from keras_mvn.trained import Trained
+from keras_mvn.training.holding_out import validation_share, with_cross_fitting, with_validation
+from keras_mvn.training.job import Job
+from keras_mvn.training.preparation import prepare
+from keras_mvn.training.run import run
+
+logger = logging.getLogger(__name__)
+
+
+def train_fresh(examples: Examples, validation: Examples | None, settings: Settings) -> Trained:
+    return run(announced(fresh_job(examples, validation, settings))).trained
+
+
+def fresh_job(examples: Examples, validation: Examples | None, settings: Settings) -> Job:
+    job = prepare(examples, validation, settings)
+    job = replace(job, rows=with_validation(job.rows, validation_share(job.rows, settings), settings.seed))
+    if job.refits and not job.is_slow and settings.validation_share is None:
+        return replace(job, rows=with_cross_fitting(job.rows, settings.seed))
+    return job
+
+
+def announced(job: Job) -> Job:
+    rows = job.rows
+    folds = f", and then on the others in {len(rows.folds)} folds" if rows.folds else ""
+    sizes = rows.is_real[rows.training].sum(), rows.num_classes, len(rows.validation)
+    logger.info("Training on %d rows of %d classes, validating on %d%s.", *sizes, folds)
+    return job
