@@ -114,8 +114,8 @@ def read_options(context: typer.Context) -> ReadOptions:
     if any(is_tfds(value) for values in lists for value in values):
         console.load_tensorflow_quietly()  # Reading would load it, noisily.
     given: dict[str, Any] = {field.name: context.params.get(field.name) for field in dataclasses.fields(ReadOptions)}
-    repeated = {name: tuple(given[name] or ()) for name in ("text_columns", "label_column")}
-    return ReadOptions(**given | repeated)
+    given |= {name: tuple(given[name] or ()) for name in ("text_columns", "label_column")}
+    return ReadOptions(**given)
 
 
 def given_settings(context: typer.Context) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def read_frame(frame: Any) -> Table:
     if not names:
         raise InputError("The data frame has no columns.")
     cells = np.asarray(frame, object)
-    columns = np.where(pd.isna(cells), None, cells).T
+    columns = np.where(pd.isna(cells), np.array(None), cells).T
 
     def blocks() -> Iterator[Block]:
         for start in range(0, len(cells), BLOCK_ROWS):

@@ -13,7 +13,8 @@ from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-KNOWN_NAMES = TEXT_NAMES | SUBJECT_NAMES | LABEL_NAMES | {"id", "date", "rating", "score", "startdate", "responseid"}
+KNOWN_NAMES = TEXT_NAMES | SUBJECT_NAMES | LABEL_NAMES | {"id", "date", "rating", "score"}
+KNOWN_NAMES |= {"startdate", "enddate", "progress", "responseid"}  # Qualtrics names its questions Q1, Q2 and so on.
 SAMPLE_ROWS = 500
 MAX_TITLE_ROWS = 20
 

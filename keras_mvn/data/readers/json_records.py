@@ -164,7 +164,7 @@ def _as_objects(records: list[Any], numbers: Sequence[int], source: Source) -> l
     for number, record in zip(numbers, records, strict=True):
         if type(record) not in (dict, str):
             raise InputError(f'Record {number} of {source.name} is not an object. Write it as {{"text": ...}}.')
-    objects = [{"text": record} if type(record) is str else record for record in records]
+    objects: list[Any] = [{"text": record} if type(record) is str else record for record in records]
     # Label Studio and Jira keep a record's own fields one level down.
     for key in WRAPPERS:
         for record in objects:
