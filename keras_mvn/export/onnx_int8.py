@@ -14,8 +14,8 @@ from keras_mvn.layers.transformer import ATTENTION_INPUTS, layer_outputs
 from keras_mvn.layers.transformer_layer import TransformerLayer
 
 CONTRIB = "com.microsoft"
-OPSETS = {"": 18, CONTRIB: 1}
-IR_VERSION = 8
+OPSETS = {"": 23, CONTRIB: 1}
+IR_VERSION = 11
 # onnxruntime's quick int8 products take unsigned activations.
 ZERO_POINT = np.uint8(128)
 
@@ -67,7 +67,7 @@ class OnnxSteps:
         self.tokens = node("GatherND", node("Where", node("Less", steps, ends), own, spec.end_id), self.places)
         starts = node("CumSum", node("Add", ends, 1), 0, exclusive=1)
         self.packed_places = node("Add", starts, node("Min", steps, ends))
-        self.mask = node("Cast", real, to=TensorProto.INT32)
+        self.mask = node("Expand", node("Unsqueeze", real, [1, 2]), node("Concat", node("Shape", steps), [1], axis=0))
         self.zero_points = node("Expand", ZERO_POINT, node("Shape", self.tokens))
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
@@ -85,38 +85,39 @@ class OnnxSteps:
         return self._normalize(node("Add", tokens, positions), "embedding")
 
     def attend(self, rows: str, name: str) -> str:
-        names = [f"{name}_{part}" for part in ATTENTION_INPUTS]
-        padded = [self.node("Gather", product, self.packed_places) for product in self._multiply(rows, *names)]
-        bias = np.concatenate([self.arrays[f"{name}_bias"] for name in names])
-        mixed = self.node("MultiHeadAttention", *padded, bias, self.mask, num_heads=self.spec.num_heads, domain=CONTRIB)
+        inputs = self._dense(rows, *(f"{name}_{part}" for part in ATTENTION_INPUTS))
+        padded = [self.node("Gather", part, self.packed_places) for part in inputs]
+        heads = self.spec.num_heads
+        mixed = self.node("Attention", *padded, self.mask, q_num_heads=heads, kv_num_heads=heads)
         return self.node("GatherND", mixed, self.places)
 
     def expand(self, rows: str, name: str) -> str:
-        gelu = "FastGelu" if self.spec.approximate_gelu else "BiasGelu"
-        return self.node(gelu, *self._multiply(rows, name), self.arrays[f"{name}_bias"], domain=CONTRIB)
+        return self.node("Gelu", *self._dense(rows, name), approximate="tanh" if self.spec.approximate_gelu else "none")
 
     def project(self, rows: str, residual: str, name: str) -> str:
-        dense = self.node("Add", *self._multiply(rows, name), self.arrays[f"{name}_bias"])
-        return self._normalize(self.node("Add", dense, residual), name)
+        return self._normalize(self.node("Add", *self._dense(rows, name), residual), name)
 
     def pool(self, rows: str) -> str:
         """Each text's mean row, scaled to length 1."""
         # Unlike ReduceSum, a running sum adds in the same order whatever the padding, and so rounds the same.
         sums = self.node("CumSum", self.node("Gather", rows, self.packed_places), 1)
-        return self.node("LpNormalization", self.node("GatherND", sums, self.ends, batch_dims=1))
+        sums = self.node("GatherND", sums, self.ends, batch_dims=1)
+        return self.node("Div", sums, self.node("ReduceL2", sums, [1]))
 
-    def _multiply(self, rows: str, *names: str) -> list[str]:
-        """The products of `rows`, quantised once, with each of the named kernels."""
+    def _dense(self, rows: str, *names: str) -> list[str]:
+        """The outputs of the named dense layers on `rows`, which are quantised once."""
         node = self.node
         largest = node("ReduceMax", node("Abs", rows), [1])
         scales = node("Max", node("Div", largest, np.float32(LARGEST_INT8)), np.finfo(np.float32).tiny)
         quantized = node("QuantizeLinear", rows, node("Squeeze", scales, [1]), self.zero_points, axis=0)
 
-        def product(kernel: str) -> str:
-            inputs = quantized, self.arrays[kernel], np.float32(1), self.arrays[f"{kernel}_scale"], ZERO_POINT
-            return node("Mul", node("MatMulIntegerToFloat", *inputs, domain=CONTRIB), scales)
+        def dense(name: str) -> str:
+            kernel, kernel_scale, bias = (self.arrays[f"{name}_{part}"] for part in ("kernel", "kernel_scale", "bias"))
+            # The operator takes one scale for all rows, so their own are applied after it.
+            inputs = quantized, kernel, np.float32(1), kernel_scale, ZERO_POINT
+            return node("Add", node("Mul", node("MatMulIntegerToFloat", *inputs, domain=CONTRIB), scales), bias)
 
-        return [product(f"{name}_kernel") for name in names]
+        return list(map(dense, names))
 
     def _normalize(self, rows: str, name: str) -> str:
         gamma, beta = self.arrays[f"{name}_gamma"], self.arrays[f"{name}_beta"]

@@ -69,8 +69,8 @@ class FrozenEncoder(TransformerLayer):
     def look_up(self, ids: Tensor) -> Tensor:
         return tf.cast(super().look_up(ids), tf.float32) * tf.gather(self.weight("token_table_scale"), ids)[:, None]
 
-    def multiply(self, rows: Tensor, kernel: str) -> Tensor:
-        return super().multiply(rows, kernel) * self.weight(f"{kernel}_scale")
+    def kernel(self, name: str) -> Tensor:
+        return super().kernel(name) * self.weight(f"{name}_scale")
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "pooled_layers": list(self.pooled_layers)}

@@ -38,9 +38,9 @@ class TransformerLayer(keras.layers.Layer):
         """The float32 rows of the token table for the encoder's own `ids`."""
         return tf.gather(self.named_weights["token_table"].value, ids)
 
-    def multiply(self, rows: Tensor, kernel: str) -> Tensor:
-        """The product of `(tokens, inputs)` rows with the kernel of that name."""
-        return tf.matmul(rows, tf.cast(self.weight(kernel), rows.dtype))
+    def kernel(self, name: str) -> Tensor:
+        """The kernel of that name, ready for a matrix product."""
+        return tf.cast(self.weight(name), self.compute_dtype)
 
     def drop(self, values: Tensor, training: bool) -> Tensor:
         """Dropout, in an encoder that trains."""
@@ -130,7 +130,7 @@ class TensorFlowSteps:
 
     def _dense(self, rows: Tensor, name: str) -> Tensor:
         bias = tf.cast(self.layer.weight(f"{name}_bias"), rows.dtype)
-        return tf.nn.bias_add(self.layer.multiply(rows, f"{name}_kernel"), bias)
+        return tf.nn.bias_add(tf.matmul(rows, self.layer.kernel(f"{name}_kernel")), bias)
 
     def _normalize(self, rows: Tensor, name: str) -> Tensor:
         rows = tf.cast(rows, tf.float32)
