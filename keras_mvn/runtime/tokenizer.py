@@ -169,8 +169,7 @@ class _Markup:
         if not name.startswith("#"):
             return self._markup["entities"].get(name, entity[0])
         code = int(name[2:], 16) if name[1] in "xX" else int(name[1:])
-        is_noncharacter = 0xFDD0 <= code <= 0xFDEF or code & 0xFFFE == 0xFFFE
-        is_invalid = code > sys.maxunicode or 0xD800 <= code <= 0xDFFF or is_noncharacter
+        is_invalid = code > sys.maxunicode or 0xD800 <= code <= 0xDFFF
         return self._markup["entities"].get(f"#{code}", "\ufffd" if is_invalid else chr(code))
 
 

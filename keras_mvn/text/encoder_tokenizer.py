@@ -134,9 +134,10 @@ class SentencePieceTokenizer(EncoderTokenizer):
         # A text must not spell a mark such as `<s>`. No word holds a space, so these names never match.
         scored = [(token, model.scores[token]) if token in model.scores else (f" {token}", 0.0) for token in tokens]
         pipeline = tokenizers.Tokenizer(tokenizers.models.Unigram(scored, tokens.index(model.unknown)))
+        # SentencePiece composes the characters that its table gives. The library does not, so the form comes again.
         table = [normalizers.Precompiled(model.character_map)] if model.character_map else []
         spaces = [portable.replace("^ +| +$", ""), portable.replace(" +", "▁"), normalizers.Prepend("▁")]
-        pipeline.normalizer = normalizers.Sequence([*table, *spaces])
+        pipeline.normalizer = normalizers.Sequence([*table, *portable.steps(Rules(form=self.rules.form)), *spaces])
         pipeline.pre_tokenizer = portable.split("▁", "merged_with_next")
         return pipeline
 

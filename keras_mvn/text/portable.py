@@ -1,7 +1,6 @@
 """Translating `Rules` into the definition that `runtime.tokenizer` reads."""
 
 import functools
-import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +11,7 @@ import tokenizers
 from tokenizers import normalizers, pre_tokenizers
 
 from keras_mvn.text.normalization import CONTINUATION, MAX_BYTES_PER_TOKEN, UNKNOWN
-from keras_mvn.text.rules import Rules
+from keras_mvn.text.rules import Markup, Rules
 
 _CLASS = re.compile(r"\\.|\[(?:\\.|[^\]\\])+\]")
 _NEEDS_SPELLING = re.compile(r"\\[pPsx]")
@@ -35,6 +34,7 @@ def _every_character() -> bytes:
 
 @functools.cache
 def _members(characters: str) -> str:
+    characters = characters if characters.startswith("[") else f"[{characters}]"
     others = f"[{characters[2:]}" if characters.startswith("[^") else f"[^{characters[1:]}"
     return _as_class(tf.strings.regex_replace(_every_character(), f"{others}+", "").numpy().decode())
 
@@ -95,11 +95,10 @@ def define(
     """
     own = [] if pipeline.normalizer is None else [pipeline.normalizer]
     pipeline.normalizer = normalizers.Sequence([*steps(rules), *own])
-    markup = json.loads(rules.to_json())["markup"]
     characters = {} if rules.characters is None else rules.characters.entries
     return {
         "pipeline": pipeline.to_str(),
-        "markup": rules.markup and {**markup, "entities": rules.markup.entities.entries},
+        "markup": rules.markup and _markup(rules.markup),
         "characters": {character: text for character, text in characters.items() if character != "\0"},
         "word": spell_out(rules.word),
         "gap": spell_out(rules.gap),
@@ -110,4 +109,13 @@ def define(
         # What stands in for a NUL, and for a character that the byte limit cut in two.
         "nul": " " if encoder else characters.get("\0", _UNSPELLABLE),
         "broken": "\ufffd" if encoder else _UNSPELLABLE,
+    }
+
+
+def _markup(markup: Markup) -> dict[str, Any]:
+    return {
+        **{name: spell_out(getattr(markup, name)) for name in ("evidence", "code", "tag", "entity")},
+        "replacements": [{"pattern": spell_out(step.pattern), "text": step.text} for step in markup.replacements],
+        "entities": markup.entities.entries,
+        "max_bytes": markup.max_bytes,
     }

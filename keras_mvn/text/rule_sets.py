@@ -19,15 +19,24 @@ UNSPACED_SCRIPTS = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _STANDS_ALONE = rf"[\p{{So}}\x{{1F3FB}}-\x{{1F3FF}}{UNSPACED_SCRIPTS}]"
 _SPACE = r"\s\p{Z}\p{Cc}"
 _LETTER = rf"[^{_SPACE}\p{{P}}\p{{S}}\p{{Han}}{UNSPACED_SCRIPTS}]"
+# The word-piece op cannot be built from a vocabulary that holds certain ones of these.
+_CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r"]
 
-# Up to three spaces, dots, dashes or brackets may separate the digits of a long number.
-_SEPARATORS = " \t\u00a0\u2009\u202f.·•_()\\[\\]\u2010-\u2015\u2212-"
-_NEXT_DIGIT, _NEXT_DIGIT_OR_SLASH = (f"(?:[{slash}{_SEPARATORS}]{{0,3}}[0-9])" for slash in ("", "/"))
-# Slashes also separate the parts of dates, so they count only between groups that no date has.
-_NO_DATE = rf"[0-9]{{3}} ?/ ?[0-9](?:{_NEXT_DIGIT}{{3}}|[0-9]{{2}} ?/ ?[0-9]{{2}})|[0-9](?:/[0-9]{{2}}){{4}}"
-_CARD = r"[0-9]{4}(?:[\t\n\r -/:;\\|~]{1,3}[0-9]{4}){3}"
+# Up to three spaces, dots, dashes or closing brackets may separate the digits of a number of seven digits or more.
+_SEPARATORS = " \u00a0\u2009\u202f.·•_)\\]\u2010-\u2015\u2212-"
+_NEXT_DIGIT = f"(?:[{_SEPARATORS}]{{0,3}}[0-9])"
+# Slashes and opening brackets also occur in dates and after prices, so they count only around one of these shapes.
+_ANY_SEPARATOR = rf"[/(\[{_SEPARATORS}]{{0,3}}"
+_PHONE_OR_CARD = (
+    f"[0-9]{{3}} ?/ ?[0-9]{_NEXT_DIGIT}{{4}}",  # 0221/12 34 56
+    "[0-9]{3}/(?:[03-9][0-9]|1[0-8]|2[1-9])[0-9]{2}",  # 555/0134, but not 2023/2024
+    "[0-9]{3} ?/ ?[0-9]{3} ?/ ?[0-9]{2}",  # 555/013/4567
+    "[0-9](?:/[0-9]{2}){4}",  # 06/12/34/56/78
+    rf"[0-9] ?\([0-9]{{1,5}}\) ?[0-9]{_NEXT_DIGIT}{{3}}",  # +49 (0)30 1234
+    r"[0-9]{4}(?:[\t\n\r -/:;\\|~]{1,3}[0-9]{4}){3}",  # Sixteen digits in fours
+)
 _LONG_NUMBER = (
-    f"(?:[0-9][/{_SEPARATORS}]{{0,3}}){{0,8}}(?:{_NO_DATE}|{_CARD}){_NEXT_DIGIT_OR_SLASH}*|[0-9]{_NEXT_DIGIT}{{6,}}"
+    f"(?:[0-9]{_ANY_SEPARATOR}){{0,8}}(?:{'|'.join(_PHONE_OR_CARD)})(?:{_ANY_SEPARATOR}[0-9])*|[0-9]{_NEXT_DIGIT}{{6,}}"
 )
 _FORMAT_1_LONG_NUMBER = "[0-9](?:[ .-]{0,3}[0-9]){6,}"
 
@@ -80,6 +89,7 @@ def encoder_rules() -> Rules:
     return Rules(
         markup=html_rules.html_markup(),
         characters=Table.of(_ascii_digits()),
+        form="NFC",
         replacements=_hiding(ENCODER_PLACEHOLDER),
         word=_word(
             _LONG_NUMBER,
@@ -99,8 +109,7 @@ def default_rules() -> Rules:
     """
     return dataclasses.replace(
         encoder_rules(),
-        characters=Table.of(_case_folding() | _ascii_digits() | {"\0": " "}),
-        form="NFC",
+        characters=Table.of(_case_folding() | _ascii_digits() | dict.fromkeys(_CONTROLS, " ")),
         replacements=_hiding(f" {PLACEHOLDER} "),
         stands_alone=_STANDS_ALONE,
     )
