@@ -17,7 +17,7 @@ from keras_mvn.layers import FrozenEncoder, PretrainedEncoder
 from keras_mvn.layers.frozen_encoder import quantize
 from keras_mvn.layers.transformer import TransformerSpec
 from keras_mvn.models.encoder_files import FAMILIES, read_arrays, read_spec
-from keras_mvn.text import hub
+from keras_mvn.text import encoder_rules, hub
 from keras_mvn.text.encoder_tokenizer import (
     BytePairTokenizer,
     EncoderTokenizer,
@@ -124,13 +124,12 @@ def _prefix_ids(source: str, folder: Path) -> tuple[int, ...]:
 def _tokenizer(
     source: str, way_out: str, content: dict[str, Any], tokens: list[str], max_tokens: int
 ) -> EncoderTokenizer:
+    shared = tokens, max_tokens, encoder_rules()
     if "merges" in content["model"]:
         merges = (rule if isinstance(rule, str) else " ".join(rule) for rule in content["model"]["merges"])
-        return BytePairTokenizer(tokens, max_tokens, merges="\n".join(merges))
+        return BytePairTokenizer(*shared, merges="\n".join(merges))
     if isinstance(content["model"]["vocab"], list):
         model = (_locate(source, way_out, SENTENCE_PIECES) / SENTENCE_PIECES).read_bytes()
-        return SentencePieceTokenizer(tokens, max_tokens, model=base64.b64encode(model).decode())
+        return SentencePieceTokenizer(*shared, model=base64.b64encode(model).decode())
     lowercase, strip = (content["normalizer"][key] for key in ("lowercase", "strip_accents"))
-    return WordPieceTokenizer(
-        tokens, max_tokens, lowercase=lowercase, strip_accents=lowercase if strip is None else strip
-    )
+    return WordPieceTokenizer(*shared, lowercase=lowercase, strip_accents=lowercase if strip is None else strip)
