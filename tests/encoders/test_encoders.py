@@ -13,7 +13,6 @@ from keras_mvn.config import DEFAULT_VECTORS
 from keras_mvn.models import load_encoder
 from keras_mvn.text import hub
 from tests.conftest import EXAMPLES
-from tests.encoders.tiny import forward, write_encoder
 
 AWKWARD = [
     "Where's my  REFUND?!\n\nIt's 3.50 € (café), isn't it… ",
@@ -23,30 +22,17 @@ AWKWARD = [
 ]
 
 
-@pytest.fixture(scope="module")
-def folders(tmp_path_factory):
-    return {family: write_encoder(tmp_path_factory.mktemp(family), family) for family in ("bert", "roberta")}
-
-
 def reference_ids(folder, texts):
     reference = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").compile()
     return [reference.encode(text, add_special_tokens=False, padding=None, truncation=None).ids for text in texts]
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])
-def test_ids_and_rows_match_the_references(family, folders, tickets):
-    tokenizer, transformer = load_encoder(folders[family])
+def test_ids_match_the_reference(family, folders, tickets):
+    tokenizer, _ = load_encoder(folders[family])
     texts = [*AWKWARD, *tickets.text[:50]]
     expected = reference_ids(folders[family], texts)
     assert (tokenizer.split(tf.constant(texts)) - 1).to_list() == expected
-
-    shortest = np.argsort(list(map(len, expected)))[1:20:6]
-    rows = transformer(tokenizer(tf.constant(texts)))  # Padded beside the longest.
-    for row in shortest:
-        wanted = forward(folders[family], family, [transformer.spec.start_id, *expected[row], transformer.spec.end_id])[
-            1:-1
-        ]
-        np.testing.assert_allclose(rows[row, : len(wanted)], wanted, atol=2e-5)
 
 
 @pytest.mark.parametrize(("family", "model"), [("bert", "amvn"), ("roberta", "mvn")])

@@ -82,7 +82,12 @@ def write_encoder(folder, family, layers=1):
     if family == "distilbert":
         config = {"dim": DIM, "hidden_dim": 32, "n_layers": layers, "n_heads": HEADS}
     else:
-        config = {"hidden_size": DIM, "intermediate_size": 32, "num_hidden_layers": layers, "num_attention_heads": HEADS}
+        config = {
+            "hidden_size": DIM,
+            "intermediate_size": 32,
+            "num_hidden_layers": layers,
+            "num_attention_heads": HEADS,
+        }
     config |= {"model_type": family, "vocab_size": size, "max_position_embeddings": POSITIONS}
     (folder / "config.json").write_text(json.dumps(config))
     return str(folder)
