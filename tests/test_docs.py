@@ -8,11 +8,13 @@ import runpy
 from pathlib import Path
 
 import keras
+import numpy as np
 import pytest
 import tensorflow as tf
 
 import keras_mvn
 from keras_mvn import TextClassifier
+from keras_mvn.text import vectors
 from tests.conftest import EXAMPLES
 
 ROOT = Path(__file__).parents[1]
@@ -32,18 +34,30 @@ def test_docstring_examples():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_manual_examples(page, model_file, tmp_path, monkeypatch):
+    """Where Keras sees a GPU it turns XLA on, so the examples run as if it saw one."""
     (tmp_path / "examples").symlink_to(EXAMPLES)
     (tmp_path / "tickets.keras").write_bytes(model_file.read_bytes())
     monkeypatch.chdir(tmp_path)
-    fit = TextClassifier.fit
-    # Quickly, and without the model hub.
+    fit, devices = TextClassifier.fit, tf.config.list_physical_devices
+    gpu = tf.config.PhysicalDevice("/physical_device:GPU:0", "GPU")
     monkeypatch.setattr(
-        TextClassifier, "fit", lambda self, *a, **k: fit(self.set_params(vectors="none", epochs=1), *a, **k)
+        tf.config, "list_physical_devices", lambda kind=None: devices(kind) if kind else [*devices(), gpu]
     )
+    # Quickly, and without the model hub.
+    quick = {"vectors": "none", "effort": "fast", "epochs": 1, "refit": False}
+    monkeypatch.setattr(TextClassifier, "fit", lambda self, *a, **k: fit(self.set_params(**quick), *a, **k))
+    monkeypatch.setattr(vectors, "locate", lambda source: tmp_path / "vectors.txt")
+    (tmp_path / "vectors.txt").write_text("late 1 0\nbill 0 1\nlost 1 1\n")
     names = {}
     for block in PYTHON_BLOCK.findall(page.read_text()):
         exec(block, names)
-    assert names.keys() - {"__builtins__"}
+    for written in re.findall(r'(?:save|save_html|write_suspects)\("([^"]+)"\)', page.read_text()):
+        assert (tmp_path / written).stat().st_size > 0
+    for made in names.values():
+        if isinstance(made, TextClassifier) and not made.report_.multi_label:
+            assert made.predict(["You charged me twice"])[0] in made.classes_
+        if isinstance(made, keras.Model):
+            assert all(np.isfinite(weight).all() for weight in made.get_weights())
 
 
 def test_the_reference_is_current():

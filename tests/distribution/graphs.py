@@ -8,10 +8,10 @@ from tensorflow.python.framework import kernels
 kernels_of = functools.cache(kernels.get_registered_kernels_for_op)
 
 
-def step_operations(trainer):
+def step_operations(branch):
     """Those of loops and branches included."""
-    batches = trainer.fitter.batches(trainer.data.training_rows)
-    graph = trainer.fitter.step_loop.get_concrete_function(batches, tf.constant(1)).graph.as_graph_def()
+    batches = branch.fitter.batches(branch.job.rows.training)
+    graph = branch.fitter.step_loop.get_concrete_function(batches, tf.constant(1)).graph.as_graph_def()
     return [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
 
 

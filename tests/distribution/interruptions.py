@@ -9,7 +9,7 @@ from unittest.mock import patch
 @contextmanager
 def signalled(number, when):
     """Raises the signal once, before the first steps at which `when(state)` holds."""
-    from keras_mvn.training.progress import ProgressBar
+    from keras_mvn.training.loop.progress import ProgressBar
 
     pending = [number]
 

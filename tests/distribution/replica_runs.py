@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import tensorflow as tf
 
-from tests.distribution.runs import NO_DROPOUT, flat, make_trainer
+from tests.distribution.runs import NO_DROPOUT, flat, make_branch
 
 # Batches of 7 split unevenly, and the last, of one row, leaves a replica with nothing.
 SHARDS = {"rows": 22, "batch_size": 7, "validation_share": 0.0, **NO_DROPOUT}
@@ -16,36 +16,36 @@ OTHERS = ("mb", "han", "cnn")
 
 
 def train(**settings):
-    trainer = make_trainer(**SHARDS | settings)
-    initial = flat(trainer.fitter.weights())
-    trainer.select()
+    branch = make_branch(**SHARDS | settings)
+    initial = flat(branch.fitter.weights().values())
+    branch.fit(earlier=[])
     return {
-        "replicas": trainer.devices.strategy.num_replicas_in_sync,
-        "rows": len(trainer.data.training_rows),
-        "moved": float(np.abs(flat(trainer.fitter.weights()) - initial).max()),
-        "copies": [copy.tolist() for copy in copies(trainer)],
-        "history": trainer.state.history,
+        "replicas": branch.job.devices.strategy.num_replicas_in_sync,
+        "rows": len(branch.job.rows.training),
+        "moved": float(np.abs(flat(branch.fitter.weights().values()) - initial).max()),
+        "copies": [copy.tolist() for copy in copies(branch)],
+        "history": branch.loop.state.history,
     }
 
 
-def copies(trainer):
+def copies(branch):
     """Each replica's weights."""
-    local = trainer.devices.strategy.experimental_local_results
-    parts = (local(weight.value) for weight in trainer.fitter.network.trainable_weights)
+    local = branch.job.devices.strategy.experimental_local_results
+    parts = (local(weight.value) for weight in branch.fitter.network.trainable_weights)
     return [flat(part.numpy() for part in replica) for replica in zip(*parts, strict=True)]
 
 
 def overflow(**settings):
     """Two float16 steps. In the second, a row of the last replica is too heavy."""
-    trainer = make_trainer(**SHARDS | settings, mixed_precision="float16")
-    fitter, data, results = trainer.fitter, trainer.data, []
+    branch = make_branch(**SHARDS | settings, mixed_precision="float16")
+    fitter, data, results = branch.fitter, branch.job.rows, []
     fitter.network.optimizer.dynamic_scale.assign(256.0)
-    rows = data.training_rows[:7]
-    longest = rows[data.corpus.lengths[rows] == data.corpus.lengths[rows].max()]  # A batch is sorted by length.
+    rows = data.training[:7]
+    longest = rows[fitter.corpus.lengths[rows] == fitter.corpus.lengths[rows].max()]  # A batch is sorted by length.
     for weight in (1.0, 1e9):
-        data.weights[longest], before = weight, np.array(copies(trainer))
+        data.weights[longest], before = weight, np.array(copies(branch))
         fitter.run_steps(fitter.batches(rows), 1)
-        moved = np.abs(copies(trainer) - before).max(axis=1).tolist()
+        moved = np.abs(copies(branch) - before).max(axis=1).tolist()
         results.append({"moved": moved, "scale": float(fitter.network.optimizer.dynamic_scale.numpy())})
     return results
 

@@ -71,19 +71,25 @@ def train_command(settings):
     return ["train", str(TICKETS), "-o", "model.keras", *assignments]
 
 
-def make_trainer(rows=None, **settings):
-    """A trainer on the first `rows` example tickets."""
+def make_job(rows=None, **settings):
+    """A job on the first `rows` example tickets."""
     import pandas as pd
 
     from keras_mvn.config import make_settings
     from keras_mvn.data import MemoryExamples
-    from keras_mvn.training.devices import choose_devices
-    from keras_mvn.training.preparation import prepare
-    from keras_mvn.training.trainer import Trainer
+    from keras_mvn.workflows.fitting import fresh_job
 
-    settings = make_settings(TINY | settings)
-    devices, tickets = choose_devices(settings), pd.read_csv(TICKETS)[:rows]
-    return Trainer(*prepare(MemoryExamples(tickets.text, tickets.label), None, settings), devices)
+    tickets = pd.read_csv(TICKETS)[:rows]
+    return fresh_job(MemoryExamples(tickets.text, tickets.label), None, make_settings(TINY | settings))
+
+
+def make_branch(**settings):
+    """That job's network, not yet trained."""
+    from keras_mvn.training.branches.network import NetworkBranch
+    from keras_mvn.training.loop.checkpoints import Checkpoints
+
+    job = make_job(**settings)
+    return NetworkBranch(job, Checkpoints(job))
 
 
 def flat(arrays):

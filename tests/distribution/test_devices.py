@@ -8,8 +8,8 @@ import tensorflow as tf
 from keras_mvn import cluster
 from keras_mvn.config import Settings
 from keras_mvn.errors import InputError
-from keras_mvn.training import devices
-from keras_mvn.training.devices import choose_devices
+from keras_mvn.training.loop import devices
+from keras_mvn.training.loop.devices import choose_devices
 
 WORKERS = {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}
 
@@ -60,7 +60,7 @@ def test_there_is_one_chief(jobs, role, index, is_chief, monkeypatch):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"min_gpus": 1000}, "`min_gpus` is 1000"),
+        ({"min_gpus": 1000}, "`min_gpus` is 1000.*`gpu` extra"),
         ({"strategy": "multi-worker"}, "needs the TF_CONFIG"),
         ({"strategy": "single", "cpu_replicas": 2}, "auto or mirrored"),
         ({"cpu_replicas": 64}, "before TensorFlow runs anything"),

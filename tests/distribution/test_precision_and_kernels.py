@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_mvn.models import NETWORKS
 from tests.distribution.graphs import has_gpu_kernel, step_operations, types
-from tests.distribution.runs import NO_DROPOUT, flat, make_trainer
+from tests.distribution.runs import NO_DROPOUT, flat, make_branch
 
 EVERY_LAYER = {"rows": 80, "convolutions": True, "token_dropout": 0.1, "pooling": "max"}
 CASES = [("mvn", "float16"), ("amvn", "bfloat16"), ("amb", "float16")]
@@ -17,15 +17,15 @@ CASES = [("mvn", "float16"), ("amvn", "bfloat16"), ("amb", "float16")]
 
 @functools.cache
 def trained(model, precision):
-    trainer = make_trainer(model=model, mixed_precision=precision, **EVERY_LAYER)
-    trainer.select()
-    return trainer
+    branch = make_branch(model=model, mixed_precision=precision, **EVERY_LAYER)
+    branch.fit(earlier=[])
+    return branch
 
 
 @pytest.mark.parametrize(("model", "precision"), CASES)
 def test_reduced_precision_learns_a_float32_model(model, precision):
-    trainer = trained(model, precision)
-    fitter, (first, second) = trainer.fitter, trainer.state.history
+    branch = trained(model, precision)
+    fitter, (first, second) = branch.fitter, branch.loop.state.history
     assert second["loss"] < first["loss"]
     assert fitter.network.compute_dtype == precision
     assert isinstance(fitter.network.optimizer, keras.optimizers.LossScaleOptimizer) == (precision == "float16")
@@ -70,8 +70,8 @@ def test_a_gpu_agrees_with_the_cpu(model):
     weights = []
     for device in ("GPU:0", "CPU:0"):
         with tf.device(device):
-            trainer = make_trainer(rows=80, model=model, strategy="single", optimizer="rmsprop", **NO_DROPOUT)
-            trainer.select()
-        assert trainer.fitter.network.embedding.table.value.device.endswith(device)
-        weights.append(flat(trainer.fitter.weights()))
+            branch = make_branch(rows=80, model=model, strategy="single", optimizer="rmsprop", **NO_DROPOUT)
+            branch.fit(earlier=[])
+        assert branch.fitter.network.embedding.table.value.device.endswith(device)
+        weights.append(flat(branch.fitter.weights().values()))
     np.testing.assert_allclose(*weights, atol=5e-3)  # GPUs multiply in TensorFloat-32.

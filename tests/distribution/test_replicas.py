@@ -9,6 +9,8 @@ import tensorflow as tf
 from tests.distribution.replica_runs import EXACT, OTHERS, SHARDS
 from tests.distribution.runs import NO_GPU, ROOT, run_together
 
+pytestmark = pytest.mark.slow
+
 CASES_BY_PROCESS = [("amb", "cnn"), ("mvn", "amvn", "overflow"), ("mb", "han")]
 SHARED_GPUS = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
 

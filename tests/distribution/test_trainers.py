@@ -33,10 +33,12 @@ def assert_learned(run, folder):
     assert (probabilities.argmax(axis=1) == pd.factorize(tickets.label, sort=True)[0]).mean() > 0.6
 
 
+@pytest.mark.slow
 def test_plain_fit(tmp_path):
     assert_learned(run_alone([TRAINERS / "keras_fit.py", *ARGUMENTS], tmp_path), tmp_path)
 
 
+@pytest.mark.slow
 def test_several_devices(tmp_path):
     script = ["-c", ON_TWO_CPUS, TRAINERS / "multi_gpu.py", *ARGUMENTS]
     run = run_alone(script, tmp_path, PYTHONPATH=f"{ROOT}:{TRAINERS}", **NO_GPU)
@@ -44,6 +46,7 @@ def test_several_devices(tmp_path):
     assert "Replicas: 2" in run.output
 
 
+@pytest.mark.slow
 def test_several_workers(tmp_path_factory):
     folders = [tmp_path_factory.mktemp("worker") for _ in range(2)]
     chief, other = run_workers([TRAINERS / "multi_worker.py", *ARGUMENTS], folders)

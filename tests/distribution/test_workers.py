@@ -1,5 +1,6 @@
 """Two worker processes on loopback. One run survives a series of mishaps, and must end as if it had had none."""
 
+import re
 import signal
 
 import numpy as np
@@ -8,9 +9,11 @@ import pytest
 from keras_mvn import TextClassifier
 from tests.distribution.runs import NO_DROPOUT, TICKETS, TINY, flat, run_workers, train_command
 
+pytestmark = pytest.mark.slow
+
 STOPS_EARLY = {"epochs": 12, "patience": 1, "learning_rate": 0.01}
 # 306 rows in batches of 5: every batch splits unevenly, and the last leaves a worker with nothing.
-SETTINGS = {**TINY, **NO_DROPOUT, **STOPS_EARLY, "batch_size": 5, "refit": True}
+SETTINGS = {**TINY, **NO_DROPOUT, **STOPS_EARLY, "batch_size": 5, "refit": True, "validation_share": 0.15}
 COMMAND = train_command({**SETTINGS, "log_dir": "logs"})
 SAME_RUN_IN_PYTHON = f"""
 from keras_mvn import TextClassifier, read_examples
@@ -74,7 +77,7 @@ def test_only_the_chief_writes(mishaps, repeated, folders):
 def test_the_workers_resume_and_stop_early_together(repeated):
     chiefs, others = ([line for line in run.messages.splitlines() if "epoch" in line] for run in repeated)
     assert chiefs == others and chiefs[0] == "Resuming at epoch 3, step 0."
-    assert 0 < sum(line.startswith("Training") for line in chiefs) < SETTINGS["epochs"] - 2
+    assert 2 < int(re.match(r"Trained the network for (\d+) epochs", chiefs[1])[1]) < SETTINGS["epochs"]
 
 
 def test_the_model_is_that_of_one_process(repeated, folders, tickets):

@@ -95,6 +95,7 @@ def test_a_network_keeps_its_terms_inside_a_larger_model():
         np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_two_replicas_equal_one_device():
     command = [sys.executable, "-m", "tests.models.two_replicas"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from keras_mvn import InputError, TextClassifier, tune
-from keras_mvn.training.board import Board
+from keras_mvn.training.loop.board import Board
 from tests.conftest import QUICK
 
 AWKWARD_LABELS = np.array(["$5 to $10 \\x", "a|b <i>_c_", "退款"])

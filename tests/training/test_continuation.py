@@ -5,11 +5,9 @@ from keras_mvn import InputError, TextClassifier
 from keras_mvn.config import Settings
 from keras_mvn.data import MemoryExamples
 from keras_mvn.data.labels import merged_classes
-from keras_mvn.models import NETWORKS, TextModel
-from keras_mvn.text import Tokenizer
-from keras_mvn.trained import Trained
-from keras_mvn.training.continuation import copy_weights
-from keras_mvn.training.preparation import prepare
+from keras_mvn.models import NETWORKS
+from keras_mvn.training.loop.steps import inherit_weights
+from keras_mvn.workflows.continuing import continued_job
 from tests.conftest import QUICK, SMALL
 from tests.layers.equations import randomize
 from tests.test_cli import invoke
@@ -19,9 +17,7 @@ from tests.test_cli import invoke
 def test_old_labels_keep_their_weights_when_one_joins_between_them(model):
     old, new = (NETWORKS[model](10, classes, **SMALL, class_dim=4) for classes in (2, 3))
     randomize(old)
-    copy_weights(
-        Trained(TextModel(Tokenizer(list("abcdef")), old), np.array(["a", "c"]), None), new, np.array(list("abc"))
-    )
+    inherit_weights(old, new, places=np.array([0, 2]))
     new.embedding.table.assign(old.embedding.table)
     ids = np.array([[4, 5, 2, 6, 7, 2], [8, 2, 9, 2, 0, 0]], "int32")
     np.testing.assert_allclose(np.asarray(new.logits(ids))[:, [0, 2]], old.logits(ids), atol=1e-5)
@@ -55,16 +51,25 @@ def test_a_new_label_with_new_words_from_its_own_rows_alone(model_file, trained,
         classifier.threshold_for(0.9)
 
 
-def test_it_never_validates_on_rows_that_the_earlier_model_trained_on(trained, tickets):
-    texts, labels = [*tickets.text.str.upper(), *(tickets.text + " please")], [*tickets.label] * 2
-    settings, start = Settings(**QUICK), trained.trained
-    assert prepare(MemoryExamples(texts, labels), None, settings, start)[0].validation_rows.min() >= 360
-    given = prepare(MemoryExamples(texts[:9], labels[:9]), MemoryExamples(texts, labels), settings, start)[0]
-    assert given.validation_rows.tolist() == list(range(9 + 360, 9 + 720))
+def test_it_never_validates_on_texts_that_the_earlier_model_trained_on_or_on_their_near_copies(trained, tickets):
+    def validation_rows(texts, labels, validation=None):
+        return continued_job(
+            trained.trained, MemoryExamples(texts, labels), validation, Settings(**QUICK)
+        ).rows.validation
+
+    backwards = [" ".join(text.split()[::-1]) for text in tickets.text]
+    texts, labels = [*tickets.text.str.upper(), *("Re: " + tickets.text), *backwards], [*tickets.label] * 3
+    assert validation_rows(texts, labels).min() >= 720
+    assert validation_rows(texts[:9], labels[:9], MemoryExamples(texts, labels)).tolist() == list(range(729, 1089))
     # Rows of a new class alone would calibrate the model towards it.
-    assert not len(
-        prepare(MemoryExamples(texts, labels[:360] + ["new"] * 360), None, settings, start)[0].validation_rows
-    )
+    assert not len(validation_rows(texts, labels[:720] + ["new"] * 360))
+
+
+def test_a_setting_that_adds_a_weight_can_change(tickets):
+    few = tickets[:60]
+    classifier = TextClassifier(**QUICK, model="amvn", class_dim=4).fit(few.text, few.label)
+    classifier.set_params(reversal_steps=100).fit_more(few.text, few.label)
+    assert classifier.keras_model.network.heads.reversal.strength.decay_steps == 100
 
 
 def test_what_would_lose_the_model_is_refused(model_file, tickets):

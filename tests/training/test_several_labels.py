@@ -37,6 +37,7 @@ def test_lists_choose_the_binary_heads_and_come_back_as_lists(tagger):
 
 def test_files_in_and_out(tagger, tmp_path):
     tagger.save(tmp_path / "m.keras")
+    assert TextClassifier.load(tmp_path / "m.keras").model == "amvn"
     pd.DataFrame({"text": NEW[:2], "label": ["billing; delivery", "bug"]}).to_csv(tmp_path / "in.csv", index=False)
     arguments = tmp_path / "m.keras", tmp_path / "in.csv"
     assert [set(json.loads(row["prediction"])) for row in rows_of(invoke("predict", *arguments))] == EXPECTED[:2]

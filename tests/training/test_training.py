@@ -11,15 +11,16 @@ from scipy.special import softmax
 from keras_mvn import InputError, TextClassifier
 from keras_mvn.config import Settings
 from keras_mvn.data import MemoryExamples, ReadOptions, read_examples
-from keras_mvn.training import ngram_fit, progress
-from keras_mvn.training.blend import Blend, fit_blend
-from keras_mvn.training.preparation import prepare
+from keras_mvn.training.blend import fit_blend
+from keras_mvn.training.branches import ngram_fit
+from keras_mvn.training.loop import progress
+from keras_mvn.workflows.fitting import fresh_job
 from tests.conftest import QUICK, SMALL
 
 
 @pytest.fixture(scope="module")
-def data(tickets):
-    return prepare(MemoryExamples(tickets.text, tickets.label), None, Settings(**SMALL))[0]
+def job(tickets):
+    return fresh_job(MemoryExamples(tickets.text, tickets.label), None, Settings(**SMALL))
 
 
 def test_the_same_seed_gives_the_same_model_and_leaves_global_state_alone(trained, tickets):
@@ -84,27 +85,39 @@ def test_class_weights_move_the_decision():
 
 def test_balanced_weights_sum_alike_and_unknown_names_are_refused():
     examples = MemoryExamples(["a", "b", "c", "d"], ["x", "x", "x", "y"])
-    data, _ = prepare(examples, None, Settings(**SMALL, class_weight="balanced"))
+    data = fresh_job(examples, None, Settings(**SMALL, class_weight="balanced")).rows
     np.testing.assert_allclose(data.weights, [2 / 3, 2 / 3, 2 / 3, 2], rtol=1e-6)
     with pytest.raises(InputError, match="names 'z'"):
-        prepare(examples, None, Settings(**SMALL, class_weight={"z": 2}))
+        fresh_job(examples, None, Settings(**SMALL, class_weight={"z": 2}))
 
 
-def test_batches_hold_every_row_once_with_its_own_tokens(data, tickets):
-    batches = data.corpus.shuffled_batches(data.training_rows, 16, np.random.default_rng(0))
-    np.testing.assert_array_equal(np.sort(np.concatenate(batches)), data.training_rows)
-    expected = data.tokenizer(tickets.text.to_numpy(object)[batches[0]])
-    np.testing.assert_array_equal(np.trim_zeros(data.corpus.padded(batches[0]), "b", axis=1), expected)
+def test_batches_hold_every_row_once_with_its_own_tokens(job, tickets):
+    batches = job.corpus.shuffled_batches(job.rows.training, 16, np.random.default_rng(0))
+    np.testing.assert_array_equal(np.sort(np.concatenate(batches)), job.rows.training)
+    expected = job.reader.tokenizer(tickets.text.to_numpy(object)[batches[0]])
+    np.testing.assert_array_equal(np.trim_zeros(job.corpus.padded(batches[0]), "b", axis=1), expected)
 
 
-@pytest.mark.parametrize("limits", [{"TOKENS_PER_SHARE": 3000}, {"MAX_BYTES": 12_500}, {"LONG_TEXT": 0}])
-def test_the_ngram_branch_learns_in_shares_within_a_budget_and_from_presence(limits, data, monkeypatch):
+@pytest.mark.parametrize("limits", [{"TOKENS_PER_SHARD": 3000}, {"MAX_BYTES": 12_500}, {"LONG_TEXT": 0}])
+def test_the_ngram_branch_learns_in_shards_within_a_budget_and_from_presence(limits, job, monkeypatch):
     for name, value in limits.items():
         monkeypatch.setattr(ngram_fit, name, value)
-    fit, rows = ngram_fit.fit_ngrams(data, data.training_rows, seed=0), data.training_rows
-    for branch in (fit.branch(1, 0), fit.branch(0, 1)):
-        assert (np.argmax(branch(data.corpus.padded(rows)), axis=1) == data.labels[rows]).mean() > 0.8
-    assert len(branch.keys) * (2 * 7 + 11) <= ngram_fit.MAX_BYTES
+    fit, rows = ngram_fit.fit_ngrams(job, job.rows.training), job.rows.training
+    for name, logits in fit.logits(job.corpus, rows).items():
+        assert (logits.argmax(axis=1) == job.rows.labels[rows]).mean() > 0.8
+        layer = fit.layer({other: other == name for other in fit.tables})
+        np.testing.assert_allclose(layer(job.corpus.padded(rows)), logits, atol=5e-3)
+    assert list(fit.tables) == ["svm", "naive_bayes"]
+
+
+def test_the_ngram_branch_is_pruned_to_its_budget(job, monkeypatch):
+    def saved_bytes():
+        layer = ngram_fit.fit_ngrams(job, job.rows.training).layer({"svm": 1, "naive_bayes": 1})
+        return layer.table.numpy()[1:].astype(np.float16).nbytes + len(layer.get_config()["keys"])
+
+    assert saved_bytes() > 25_000
+    monkeypatch.setattr(ngram_fit, "MAX_BYTES", 12_500)
+    assert 12_000 < saved_bytes() <= 12_500
 
 
 def test_the_blend_recovers_known_weights():
@@ -113,9 +126,10 @@ def test_the_blend_recovers_known_weights():
     labels = (
         softmax(np.tensordot([2, 0.3, 1], branches, 1), axis=1).cumsum(axis=1) < generator.random((20_000, 1))
     ).sum(axis=1)
-    assert fit_blend(list(branches), np.eye(4)[labels], np.ones(20_000), Blend((1, 1, 1))).weights == pytest.approx(
-        (2, 0.3, 1), abs=0.05
+    blend = fit_blend(
+        dict(zip("abc", branches, strict=True)), np.eye(4)[labels], np.ones(20_000), dict.fromkeys("abc", 1)
     )
+    assert blend.weights == pytest.approx({"a": 2, "b": 0.3, "c": 1}, abs=0.05)
 
 
 @pytest.mark.parametrize("option", ["group_column", "date_column"])
@@ -124,9 +138,9 @@ def test_a_column_decides_the_split(option, tickets, tmp_path):
         tmp_path / "in.csv", index=False
     )
     examples = read_examples(tmp_path / "in.csv", ReadOptions(**{option: "week"}))
-    data, _ = prepare(examples, None, Settings(**SMALL))
-    weeks = set(data.validation_rows // 18)
-    assert (len(weeks), len(data.validation_rows), weeks == {17, 18, 19}) == (3, 54, option == "date_column")
+    data = fresh_job(examples, None, Settings(**SMALL)).rows
+    weeks = set(data.validation // 18)
+    assert (len(weeks), len(data.validation), weeks == {17, 18, 19}) == (3, 54, option == "date_column")
 
 
 def test_a_long_run_says_once_how_long_it_will_take(monkeypatch, caplog):

@@ -41,6 +41,7 @@ def test_mistakes_are_found_before_tensorflow_loads(tmp_path, options, variables
     assert not (tmp_path / "search").exists()
 
 
+@pytest.mark.slow
 def test_trials_run_on_two_replicas_against_given_validation(tmp_path):
     options = "--model", "cnn", "--cpu-replicas", 2, "--validation", EXAMPLES / "tickets_test.csv", "--trials", 2
     result = run("tune", TICKETS, "-o", tmp_path, *options, *SETTINGS, "--epochs", 1, text=True, timeout=300)
@@ -51,6 +52,7 @@ def test_trials_run_on_two_replicas_against_given_validation(tmp_path):
     assert storage.read_description(tmp_path / "best.keras").report.validation_rows == 72
 
 
+@pytest.mark.slow
 def test_a_chief_and_two_workers_share_a_search(tmp_path):
     arguments = "--workers", "2", TICKETS, "-o", tmp_path, "--trials", "7", "--algorithm", "hyperband", *SETTINGS
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -5,12 +5,14 @@ import pytest
 from keras_mvn import InputError, TextClassifier, distill
 from keras_mvn.config import Settings
 from keras_mvn.data import MemoryExamples
-from keras_mvn.training import ngram_fit
-from keras_mvn.training.preparation import prepare
+from keras_mvn.training.branches import ngram_fit
+from keras_mvn.training.branches.ngram_counts import count_ngrams
+from keras_mvn.training.run import run
 from keras_mvn.workflows.distillation import augmentation
 from keras_mvn.workflows.distillation.augmentation import Alterer
+from keras_mvn.workflows.distillation.student import taught_job, untaught_job
 from keras_mvn.workflows.distillation.teacher import CachedTeacher
-from tests.conftest import QUICK
+from tests.conftest import EXAMPLES, QUICK
 from tests.test_cli import invoke
 from tests.workflows.test_audit import SETTINGS
 
@@ -52,18 +54,18 @@ def test_answers_are_cached_by_teacher_and_texts(teacher, trained, tmp_path, mon
     np.testing.assert_array_equal(CachedTeacher(teacher, tmp_path)(["late parcel"]), first)
 
 
-def test_the_teacher_reads_only_the_texts_that_are_new(teacher, tmp_path, monkeypatch):
+def test_the_teacher_reads_only_the_texts_that_are_new(teacher, tmp_path, monkeypatch, caplog):
     texts, read = ["wrong bill", "late parcel", "it crashes \ud83d", "wrong bill"], []
     expected, predict = teacher.predict_proba(texts), teacher.predict_proba
     CachedTeacher(teacher, tmp_path)(["late parcel"])
-    monkeypatch.setattr(teacher, "predict_proba", lambda texts: read.extend(texts) or predict(texts))
+    monkeypatch.setattr(teacher, "predict_proba", lambda texts, effort: read.extend(texts) or predict(texts))
     np.testing.assert_allclose(CachedTeacher(teacher, tmp_path)(texts), expected, atol=1e-6)
-    assert read == [texts[0], texts[2]]
+    assert sorted(read) == [texts[2], texts[0]]
     (file,) = tmp_path.iterdir()
     assert b"parcel" not in file.read_bytes()
     file.write_text("no database" * 100)
-    with pytest.raises(InputError, match="Delete that file"):
-        CachedTeacher(teacher, tmp_path)
+    np.testing.assert_allclose(CachedTeacher(teacher, tmp_path)(texts), expected, atol=1e-6)
+    assert "without the cache" in caplog.text
 
 
 def test_copies_replace_words_by_their_neighbours_and_keep_the_rest(monkeypatch):
@@ -78,16 +80,16 @@ def test_copies_replace_words_by_their_neighbours_and_keep_the_rest(monkeypatch)
 
 def test_the_ngram_branch_has_the_ridge_regression_on_the_teachers_answers(teacher, tickets):
     examples = MemoryExamples(tickets.text, tickets.label)
-    data, _ = prepare(examples, None, Settings(**QUICK), teacher=teacher.trained)
-    data = data.taught([[f"{text} again" for text in tickets.text]], teacher.predict_proba, invented=False)
-    rows = data.training_rows
-    fit = ngram_fit.fit_ngrams(data, rows, seed=0)
-    counts = ngram_fit.count_ngrams(data, rows, fit.keys).toarray()
+    more = [[f"{text} again" for text in tickets.text]]
+    job = taught_job(untaught_job(teacher.trained, examples, None, more, Settings(**QUICK)), teacher.predict_proba, 0)
+    data, rows = job.rows, job.rows.training
+    fit = ngram_fit.fit_ngrams(job, rows)
+    counts = count_ngrams(job.corpus, rows, fit.keys).toarray()
     features = counts * fit.scales / np.sqrt(counts @ fit.scales**2)[:, None]
     features -= features.mean(axis=0)
     logs = np.log(1 + data.targets[rows].toarray() / ngram_fit.PROBABILITY_FLOOR)
     solved = np.linalg.solve(features.T @ features + np.eye(len(fit.keys)), features.T @ logs)
-    scores = fit.branch(0, 0, 1)(data.corpus.padded(rows))
+    scores = fit.layer({"svm": 0, "naive_bayes": 0, "ridge": 1})(job.corpus.padded(rows))
     np.testing.assert_allclose(scores, features @ solved + logs.mean(axis=0), atol=0.2)
 
 
@@ -98,6 +100,32 @@ def test_a_student_can_go_on_training(teacher, tickets, tmp_path):
     student.fit_more([f"buy cheap pills, lot {lot}" for lot in "abcdefghijkl"], ["spam"] * 12)
     assert student.predict(["buy cheap pills"]).tolist() == ["spam"]
     assert student.score(tickets.text, tickets.label) > before - 0.05
+
+
+def test_a_student_that_goes_on_without_validation_rows_stays_as_confident(teacher, tickets, tmp_path):
+    test = pd.read_csv(EXAMPLES / "tickets_test.csv").text
+    options = {"student": TextClassifier(**QUICK | {"refit": True}), "cache": tmp_path, "copies": 0}
+    student = distill(teacher, tickets.text, tickets.label, **options).student
+    before = student.predict_proba(test).max(axis=1).mean()
+    student.fit_more(tickets.text, tickets.label)
+    assert list(student.report_.blend) == ["updated_ngrams", "network"]
+    assert student.predict_proba(test).max(axis=1).mean() == pytest.approx(before, abs=0.08)
+
+
+def test_generated_copies_make_no_word_familiar(teacher, tickets):
+    examples = MemoryExamples(tickets.text, tickets.label)
+    job = untaught_job(teacher.trained, examples, None, [], Settings(**QUICK))
+    plain, copied = (run(taught_job(job, teacher.predict_proba, copies)).trained.model for copies in (0, 2))
+    np.testing.assert_array_equal(copied.guard.seen, plain.guard.seen)
+    np.testing.assert_array_equal(copied.ngrams.keys, plain.ngrams.keys)
+
+
+def test_train_learns_from_unlabelled_texts_through_a_first_model(tickets, tmp_path):
+    tickets[:120].to_csv(tmp_path / "in.csv", index=False)
+    tickets[120:].drop(columns="label").to_csv(tmp_path / "more.csv", index=False)
+    invoke("train", tmp_path / "in.csv", "--unlabelled", tmp_path / "more.csv", "-o", tmp_path / "m.keras", *SETTINGS)
+    report = TextClassifier.load(tmp_path / "m.keras").report_
+    assert (report.training_rows + report.validation_rows, "ridge" in report.blend) == (360, True)
 
 
 def test_a_label_that_the_teacher_lacks_is_refused(teacher):

@@ -11,7 +11,8 @@ import tensorflow as tf
 
 from keras_mvn import InputError, TextClassifier, read_examples, tune
 from keras_mvn.config import make_settings
-from keras_mvn.training.trainer import Trainer
+from keras_mvn.training.branches.network import NetworkBranch
+from keras_mvn.training.loop.progress import ProgressBar
 from keras_mvn.workflows.search import SearchPlan, run_search
 from keras_mvn.workflows.search import trials as trials_module
 from keras_mvn.workflows.search.folder import TrialResult, ranked
@@ -22,7 +23,7 @@ from tests.test_cli import invoke
 
 TICKETS = EXAMPLES / "tickets.csv"
 # The base settings barely learn, so a trial wins.
-BASE = {**QUICK, "learning_rate": 1e-6, "ngrams": False, "refit": True}
+BASE = {**QUICK, "learning_rate": 1e-6, "ngrams": False, "refit": True, "validation_share": 0.15}
 SPACE = {"views": [1, 2, 3], "learning_rate": {"min": 0.01, "max": 0.03, "log": True}}
 
 
@@ -43,17 +44,17 @@ def contents(directory):
 def resumed(tmp_path_factory):
     """A search that was stopped in the third of four trials, and run again."""
     directory, started, prepared = tmp_path_factory.mktemp("search"), [], []
-    select, prepare = Trainer.select, trials_module.prepare
+    fit, prepare = NetworkBranch.fit, trials_module.fresh_job
 
-    def stopping(trainer, *arguments):
-        started.append(trainer.settings)
+    def stopping(branch, earlier):
+        started.extend([] if branch.loop.state.is_selected else [branch.job.settings])
         if len(started) == 3:
             raise KeyboardInterrupt
-        return select(trainer, *arguments)
+        return fit(branch, earlier)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Trainer, "select", stopping)
-        patch.setattr(trials_module, "prepare", lambda *arguments: prepared.append(1) or prepare(*arguments))
+        patch.setattr(NetworkBranch, "fit", stopping)
+        patch.setattr(trials_module, "fresh_job", lambda *arguments: prepared.append(1) or prepare(*arguments))
         with pytest.raises(KeyboardInterrupt):
             search(directory)
         best = search(directory)
@@ -132,34 +133,39 @@ def test_a_sentence_network_is_finished_from_its_kept_weights(tmp_path):
     assert best.evaluate(held_out).accuracy == pytest.approx(table_of(tmp_path).val_accuracy[0])
 
 
-def test_the_clock_cuts_a_trial_where_train_would_stop_but_never_the_base_settings(tmp_path, monkeypatch):
-    settings = {**BASE, "epochs": 4, "batch_size": 4, "patience": 9, "refit": False}
+def test_the_clock_cuts_a_trial_where_train_would_stop(tmp_path, monkeypatch):
+    settings = {**BASE, "epochs": 4, "batch_size": 4, "patience": 9}
     plan, examples = SearchPlan(settings, tmp_path, minutes=60, space=SPACE), read_examples(TICKETS)
-    select, epochs = Trainer.select, []
+    epochs = []
 
-    def running_out_of_time(trainer, interrupted):
-        deadline, plan.deadline = plan.deadline, 0
-        blend = select(trainer, interrupted)
-        epochs.append(trainer.state.epoch)
-        plan.deadline = deadline if len(epochs) == 1 else 0
-        return blend
+    def watching(bar, state, steps):
+        epochs.append(state.epoch + 1)
+        if 4 in epochs and state.epoch == 2:  # The second trial's third epoch.
+            plan.deadline = 0
 
-    monkeypatch.setattr(Trainer, "select", running_out_of_time)
-    best = run_search(plan, examples, None, plan.check_data(examples, None))
-    assert epochs == [4, 2]  # The second is the first epoch that is scored.
+    monkeypatch.setattr(ProgressBar, "show_step", watching)
+    best = run_search(plan, examples, None, plan.check_data(examples, None), TextClassifier)
+    assert epochs[-2:] == [2, 3] and len(table_of(tmp_path)) == 2
     assert best.epochs == tomllib.loads((tmp_path / "best.toml").read_text())["epochs"] == 2
+    assert (best.refit, best.report_.refitted) == (False, False)
 
 
+def test_a_search_with_no_time_at_all_still_gives_a_model_after_a_few_steps(tmp_path):
+    best = search(tmp_path, {"epochs": 30, "batch_size": 1}, trials=None, minutes=1e-6)
+    assert (len(table_of(tmp_path)), len(best.report_.history), best.report_.refitted) == (1, 1, False)
+
+
+@pytest.mark.slow
 def test_twenty_trials_leave_no_graphs_weights_or_files_behind(tmp_path, monkeypatch):
-    networks, graphs, select = [], [], Trainer.select
+    networks, graphs, fit = [], [], NetworkBranch.fit
 
-    def watched(trainer, *arguments):
-        networks.append(weakref.ref(trainer.fitter.network))
+    def watched(branch, earlier):
+        networks.append(weakref.ref(branch.fitter.network))
         if len(networks) in (5, 20):
             graphs.append(sum(issubclass(type(thing), tf.Graph) for thing in gc.get_objects()))
-        return select(trainer, *arguments)
+        return fit(branch, earlier)
 
-    monkeypatch.setattr(Trainer, "select", watched)
+    monkeypatch.setattr(NetworkBranch, "fit", watched)
     search(tmp_path, {"model": "cnn", "epochs": 1, "refit": False}, space=None, trials=20, algorithm="random")
     assert table_of(tmp_path).val_loss.count() == 20
     assert not any(network() for network in networks)
