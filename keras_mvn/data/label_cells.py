@@ -14,7 +14,10 @@ from keras_mvn.errors import InputError
 
 # "[urgent]" and "[a] b" are names. Quotes, commas or colons inside the brackets make a structure.
 STRUCTURE = re.compile(
-    r"""[\[{(]\s*['"\[{].*|\[[-\d\s.,]*\]|\{\s*\}|[\[{][^\]}]*[,:][^\]}]*[\]}]|array\(.*""", re.DOTALL
+    r"""(array|c)?[\[{(]\s*(['"\[{]|np\.).*  # Quoted or nested items, even if the cell was cut short.
+    | \[[-\d\s.,]*\] | \(\d+,[\d\s,]*\) | \{\s*\}
+    | [\[{][^\]}]*[,:][^\]}]*[\]}]""",
+    re.DOTALL | re.VERBOSE,
 )
 # What a failed formula or a careless export leaves in a cell.
 FAILED = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!)|\[object Object\]")
@@ -100,6 +103,7 @@ def _parse(cell: str) -> Any:
     try:
         return json.loads(cell, parse_float=str)
     except ValueError:
+        cell = re.sub(r"np\.\w+\(", "(", cell)  # NumPy 2 prints the type of each item of a list.
         # NumPy prints no commas between items, and Python would join its strings into one.
         item = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.-]+"""
         return ast.literal_eval(

@@ -26,8 +26,9 @@ LABEL_SEPARATORS = ",;|#/+\n "
 
 
 def label_key(label: str) -> str:
-    """Equal for labels that differ only in case, spacing or invisible characters, or as 1 does from 1.0."""
+    """Equal for spellings that differ in case, spacing, invisible characters or a full stop, or as 1 does from 1.0."""
     key = " ".join(unicodedata.normalize("NFKC", label).translate(WITHOUT_INVISIBLE).casefold().split())
+    key = key.removesuffix(".") if key[-2:-1].isalpha() else key
     number = WHOLE_NUMBER.fullmatch(key)
     return number[1] or number[2] if number else key
 
@@ -97,10 +98,12 @@ def check_not_joined(spellings: Collection[str], known_keys: set[str], column: s
     half_stars = len(with_comma) > 1 and all(re.fullmatch(r"-?\d,5", key) for key in with_comma)
     for separator in LABEL_SEPARATORS.replace(",", "") if half_stars else LABEL_SEPARATORS:
         shown = "$'\\n'" if separator == "\n" else repr(separator)  # As a shell takes it.
-        for spelling in spellings:
-            parts = set(map(label_key, spelling.split(separator))) - {""} if separator in spelling else set()
-            # These marks are rare inside a name, so one known part is enough.
-            joined = parts & keys if separator in ";|#" else parts <= keys
+        split = {s: set(map(label_key, s.split(separator))) - {""} for s in spellings if separator in s}
+        uses = Counter(part for parts in split.values() if len(parts) > 1 for part in parts)
+        for spelling, parts in split.items():
+            # The surer a mark is to be a separator, the less it takes.
+            recurs = separator in ",;|#" and all(uses[part] > 1 or part in keys for part in parts)
+            joined = parts <= keys or recurs or (separator in ";|#" and parts & keys)
             if len(parts) > 1 and joined and label_key(spelling) not in known_keys:
                 raise InputError(
                     f"{column} seems to have several labels a row, such as {spelling[:60]!r}. "

@@ -67,7 +67,8 @@ class Source:
     def text(self, newline: str | None = None) -> Iterator[TextIO]:
         """The decoded text. `newline` is as for `open`."""
         # Stating the encoding of a file with a few cut characters accepts their loss; stating a wrong one does not.
-        errors = "replace" if self._stated_encoding and self._is_mostly_utf8 else "strict"
+        tolerant = self._stated_encoding and self.encoding == "utf-8-sig" and self._is_mostly_utf8
+        errors = "replace" if tolerant else "strict"
         try:
             with self.binary() as file, io.TextIOWrapper(file, self.encoding, errors, newline) as text:
                 yield text

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -83,14 +84,14 @@ def in_blocks(rows: Iterable[NumberedRow]) -> Iterator[Block]:
         numbers: list[int] = []
         cells: list[Any] = []
         characters = 0
-        for number, row in islice(rows, BLOCK_ROWS):
-            numbers.append(number)
-            cells += row
-            for cell in row:
-                if type(cell) is str:
-                    characters += len(cell)
-            if characters > BLOCK_CHARACTERS:
+        while len(numbers) < BLOCK_ROWS and characters <= BLOCK_CHARACTERS:
+            counted = len(cells)
+            for number, row in islice(rows, 32):
+                numbers.append(number)
+                cells += row
+            if len(cells) == counted:
                 break
+            characters += sum(map(length_hint, cells[counted:]))
         if not numbers:
             return
         width = len(cells) // len(numbers)

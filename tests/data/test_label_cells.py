@@ -38,6 +38,8 @@ def column(saved):
         ("[ 3 12]", ["12", "3"]),
         ("['a, b' 'c']", ["a, b", "c"]),
         ("['it is' \"it's\"\n 'c']", ["c", "it is", "it's"]),
+        ("[np.str_('a')]", ["a"]),
+        ("(1, 2)", ["1", "2"]),
         ("('a', 'b')", ["a", "b"]),
         ("{'a', 'b'}", ["a", "b"]),
         ("[1.10, 2]", ["1.10", "2"]),
@@ -61,8 +63,8 @@ def test_shapes_that_are_refused(cell, column):
 
 
 def test_failed_formulas_and_invisible_characters_are_no_classes(column):
-    examples = read_examples(column("bug\u200b", "bug", "\ufeffidea", "#N/A", "\u200b"))
-    assert (examples.class_counts(), examples.skipped) == ({"bug": 2, "idea": 1}, 2)
+    examples = read_examples(column("bug\u200b", "bug", "bug.", "\ufeffidea", "#N/A", "\u200b"))
+    assert (examples.class_counts(), examples.skipped) == ({"bug": 3, "idea": 1}, 2)
 
 
 def test_prodigy(records, caplog):
@@ -113,6 +115,11 @@ def test_joined_labels_need_an_option(first, separator, second, column):
     assert (
         label_sets(path, whole_labels=True)[2] == label_sets(path, known_classes=[first, second, joined])[2] == [joined]
     )
+
+
+def test_joined_labels_that_never_come_alone(column):
+    with pytest.raises(InputError, match="--label-separator ','"):
+        read_examples(column("a, b", "b, c", "a, c"))
 
 
 def test_many_joined_ids_are_not_a_score(column):

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import accumulate, product
 from typing import Any
 
 from keras_mvn.data import limits
@@ -35,8 +35,9 @@ def read_delimited(source: Source, options: ReadOptions, expected: set[str]) -> 
         sample = "".join(file.readlines(SAMPLE_CHARACTERS)).replace("\0", "")  # CleverCSV refuses NUL padding.
     hint = re.match(r'"?sep=(.)"?[,;]*[\r\n]', sample)  # Excel's own way to state the separator.
     plain = source.suffix not in (".csv", ".tsv")
-    stated = NO_SEPARATOR if options.separator == "none" else options.separator or (hint and hint[1])
     sample = sample[hint.end() if hint else 0 :]
+    by_suffix = "\t" if source.suffix == ".tsv" and mostly("\t" in line for line in sample.splitlines()) else None
+    stated = NO_SEPARATOR if options.separator == "none" else options.separator or (hint and hint[1]) or by_suffix
     dialect = _find_dialect(sample, stated, options.quote, expected, plain)
 
     def grid() -> Iterator[list[str]]:
@@ -47,7 +48,8 @@ def read_delimited(source: Source, options: ReadOptions, expected: set[str]) -> 
                 yield []
             yield from rows
 
-    return table_from_grid(source.name, grid, options.header, expected, plain)
+    may_spill = dialect["delimiter"] in ",;" and not options.quote
+    return table_from_grid(source.name, grid, options.header, expected, plain=plain, may_spill=may_spill)
 
 
 def _find_dialect(sample: str, stated: str | None, quote: str | None, expected: set[str], plain: bool) -> Dialect:
@@ -70,9 +72,9 @@ def _find_dialect(sample: str, stated: str | None, quote: str | None, expected: 
     if stated:
         return _with_quoting(sample, stated, top[0], quote)
     named = names_in([top[0].strip('"')], expected)  # One column, under its name.
-    # Commas that all have a space after them are punctuation, if another mark can be the separator.
-    rivals = [mark for mark in SEPARATORS[1:] if mostly(mark in line for line in top)]
-    marks = rivals if rivals and not re.search(r",\S", sample) else [mark for mark in SEPARATORS if mark in sample]
+    marks = [mark for mark in SEPARATORS if mark in sample]
+    if any(mostly(mark in line for line in top) for mark in SEPARATORS[1:]) and not re.search(r",\S", sample):
+        marks = [mark for mark in marks if mark != ","]  # These commas are punctuation.
     if marks and not named and (separator := _detect(sample, marks).get("delimiter", "")):
         dialect = _with_quoting(sample, separator, top[0], quote)
         if _has_columns(sample, dialect, plain):
@@ -83,7 +85,12 @@ def _find_dialect(sample: str, stated: str | None, quote: str | None, expected: 
 def _detect(sample: str, separators: list[str]) -> Dialect:
     import clevercsv  # It takes a tenth of a second to load, so files with known column names do without it.
 
-    found = clevercsv.Detector().detect(sample[: 4 * SAMPLE_CHARACTERS], delimiters=separators)
+    lines = sample[: 4 * SAMPLE_CHARACTERS].splitlines(keepends=True)
+    # A sample that ends inside a quoted cell would speak against the true dialect.
+    quotes = accumulate(line.count('"') for line in lines)
+    end = max((count for count, seen in enumerate(quotes, 1) if seen % 2 == 0), default=0)
+    whole = lines[:end] if end > len(lines) / 2 else lines
+    found = clevercsv.Detector().detect("".join(whole), delimiters=separators)
     return found.to_dict() if found else {}
 
 

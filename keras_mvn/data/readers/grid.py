@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Any
 
@@ -21,7 +22,9 @@ MAX_TITLE_ROWS = 20
 Grid = Callable[[], Iterator[Sequence[Any]]]
 
 
-def table_from_grid(name: str, grid: Grid, header: bool | None, expected: set[str], plain: bool = False) -> Table:
+def table_from_grid(
+    name: str, grid: Grid, header: bool | None, expected: set[str], *, plain: bool = False, may_spill: bool = False
+) -> Table:
     """Finds the header, or stops where it cannot. Only rows that it names in a message are left out.
 
     Args:
@@ -30,6 +33,7 @@ def table_from_grid(name: str, grid: Grid, header: bool | None, expected: set[st
         header: Whether there is a header, if the user said so.
         expected: The keys of column names that the user or a model gave.
         plain: Whether the source may well be one text a line, with no header.
+        may_spill: Whether the separator is also punctuation, so that an unquoted text can spill into the next cell.
     """
     filled = ((number, as_strings(row)) for number, row in enumerate(grid(), 1) if "".join(as_strings(row)).strip())
     sample = dict(islice(filled, SAMPLE_ROWS))
@@ -47,8 +51,8 @@ def table_from_grid(name: str, grid: Grid, header: bool | None, expected: set[st
         if left_out := [*numbers[:top], *numbers[top + 1 : end + 1]]:
             logger.warning("%s: the header is row %d; left out row(s) %s.", name, numbers[top], str(left_out)[1:-1])
         last, body = numbers[end], rows[end + 1 :]
-    shortest = min((len(row) for row in body if len(row) > 1), default=len(names))
-    data = _DataRows(name, grid, last, len(names), min(shortest, len(names)), None if top is None else names)
+    shortest = min((len(row) for row in body if may_spill and len(row) > 1), default=len(names))
+    data = _DataRows(name, grid, last, len(names), () if top is None else names, min(shortest, len(names)), may_spill)
     return Table(name, names, lambda: in_blocks(data), has_header=top is not None)
 
 
@@ -57,17 +61,23 @@ def names_in(row: Sequence[str], expected: set[str]) -> int:
     return sum(2 if key in expected else key in KNOWN_NAMES for key in (name_key(cell[:300]) for cell in row))
 
 
+@dataclass
 class _DataRows:
-    """The rows below row `last`, padded or cut to `width`. `shortest` is how few cells a whole row may have."""
+    """The rows of `grid` below row `last`, padded or cut to `width`."""
 
-    def __init__(self, name: str, grid: Grid, last: int, width: int, shortest: int, header: list[str] | None) -> None:
-        self.name, self.grid, self.last, self.width, self.shortest = name, grid, last, width, shortest
-        self.header, self.reported = header, False
+    name: str
+    grid: Grid
+    last: int
+    width: int
+    header: Sequence[str]
+    shortest: int  # How few cells a whole row has been seen to have.
+    may_spill: bool
+    reported: bool = False
 
     def __iter__(self) -> Iterator[NumberedRow]:
         width, shortest, repeated = self.width, self.shortest, []
-        keys = [name_key(_bare(name)) for name in self.header or ()]
-        last_names = {spelling for n in (self.header or [])[-1:] for spelling in (n, n.lower(), n.upper(), n.title())}
+        keys = [name_key(_bare(name)) for name in self.header]
+        last_names = {spelling for n in self.header[-1:] for spelling in (n, n.lower(), n.upper(), n.title())}
         for number, row in enumerate(islice(self.grid(), self.last, None), self.last + 1):
             if not len(row) == width == shortest:
                 row = self._fitted(number, row)
@@ -84,11 +94,13 @@ class _DataRows:
 
     def _fitted(self, number: int, row: Sequence[str]) -> list[str]:
         # Where rows vary in length, a comma in an unquoted text shows only by the space that follows it.
-        spills = len(row) > self.shortest and any(re.match(r" \S", cell) for cell in row[1:])
+        spills = self.may_spill and len(row) > self.shortest and re.search(r"[^\W\d]\0 \S", "\0".join(row))
         if spills or "".join(row[self.width :]).strip():
             raise InputError(
                 f"Row {number} of {self.name} has {len(row)} cells, not {self.shortest if spills else self.width}. "
                 "Put quotes around texts that hold the separator, or pass --separator (none, for a text a line)."
+                + " If no text is split, pass --quote '\"'."
+                * bool(spills)
             )
         return [*row[: self.width], *[""] * (self.width - len(row))]
 
@@ -99,7 +111,9 @@ def _find_header(
     """The header's position among `rows`, or None where all of them are data."""
     if max(map(len, rows)) == 1:
         keys = [name_key(cell[:300]) for (cell,) in rows[: 1 if plain else MAX_TITLE_ROWS]]
-        named = [top for top, key in enumerate(keys) if key in expected or (top == 0 and key in KNOWN_NAMES)]
+        named = [
+            top for top, key in enumerate(keys) if key in expected or (top == 0 and key in TEXT_NAMES | SUBJECT_NAMES)
+        ]
         if named or stated or plain:
             return named[0] if named else 0 if stated else None
     titles = len(list(takewhile(lambda top: _is_title(rows[top], rows[top + 1 :]), range(MAX_TITLE_ROWS))))
