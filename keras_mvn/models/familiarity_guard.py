@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras_mvn.layers.common import Tensor, register
 from keras_mvn.text.normalization import CONTINUATION
 
-# A token's flags: it counts as a whole word; it counts wherever it stands; it continues a word.
+# A token's flags: it is familiar as a whole word; it is familiar even as part of a word; it continues a word.
 AS_WORD, ANYWHERE, CONTINUES = 1, 2, 4
 LONG_PIECE = 4
 # Not zero, so that the likeliest label stays the likeliest.
@@ -46,9 +46,11 @@ class FamiliarityGuard(keras.layers.Layer):
         return self.flags & (AS_WORD | ANYWHERE) > 0
 
     def is_familiar(self, ids: Tensor) -> Tensor:
-        flags = tf.gather(self.flags, ids)
-        goes_on = tf.pad(flags[:, 1:], [[0, 0], [0, 1]]) >= CONTINUES
-        return tf.reduce_any(tf.bitwise.bitwise_and(flags, tf.where(goes_on, ANYWHERE, AS_WORD | ANYWHERE)) > 0, axis=1)
+        """For `(batch, steps)` ids, whether each text has a token that counts as familiar."""
+        # A short token scores 1, which a continuation after it takes away. A long one scores 2, and so always counts.
+        scores = np.where(self.flags & ANYWHERE, 2, self.flags & AS_WORD).astype(np.float32)
+        continued = tf.gather((self.flags >= CONTINUES).astype(np.float32), tf.pad(ids, [[0, 0], [0, 1]])[:, 1:])
+        return tf.reduce_max(tf.gather(scores, ids) - continued, axis=1) > 0
 
     def call(self, logits: Tensor, ids: Tensor) -> Tensor:
         return logits * tf.where(self.is_familiar(ids), 1.0, UNFAMILIAR_SCALE)[:, None]
