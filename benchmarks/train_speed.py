@@ -12,7 +12,7 @@ import numpy as np
 
 from keras_mvn import read_examples
 from keras_mvn.config import make_settings
-from keras_mvn.export.graph.predictor import Predictor
+from keras_mvn.export.graph.serving_graph import TextModelGraph
 from keras_mvn.models import TextModel
 from keras_mvn.training.devices import choose_devices
 from keras_mvn.training.preparation import prepare
@@ -43,10 +43,10 @@ def main() -> None:
         trainer.run_epochs(rows, lambda epoch=epoch: trainer.state.epoch > epoch)
         seconds.append(time.perf_counter() - start)
 
-    predictor = Predictor(TextModel(data.tokenizer, trainer.fitter.finished(trainer.state.average)))
+    graph = TextModelGraph(TextModel(data.tokenizer, trainer.fitter.finished(trainer.state.average)))
     every_text = [text for chunk in examples.chunks() for text in chunk.texts]
     texts = [every_text[row] for row in rows]
-    predicting = min(timeit.repeat(lambda: predictor(texts), number=1, repeat=3))
+    predicting = min(timeit.repeat(lambda: graph.probabilities(texts), number=1, repeat=3))
     speeds = {"texts_per_second": len(rows) / min(seconds), "predicted_per_second": len(rows) / predicting}
     print(json.dumps(speeds))
 

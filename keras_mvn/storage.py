@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import io
+import logging
 import tempfile
 import zipfile
 from collections.abc import Iterable
@@ -15,11 +16,13 @@ from keras_mvn.errors import InputError
 from keras_mvn.export.labels import label_names
 from keras_mvn.runtime import Effort, OnnxPredictor, Predictor
 from keras_mvn.runtime.abstention import Threshold, choose_threshold
-from keras_mvn.runtime.model_file import FORMAT_VERSION, MEMBER, Description, ModelFile
+from keras_mvn.runtime.model_file import FORMAT_VERSION, KERAS_WEIGHTS, MEMBER, RUNTIME_FOLDER, Description, ModelFile
 from keras_mvn.tensorflow_import import prepare_tensorflow
 
 if TYPE_CHECKING:
     from keras_mvn.models.text_model import TextModel
+
+logger = logging.getLogger(__name__)
 
 __all__ = [
     "FORMAT_VERSION",
@@ -63,6 +66,9 @@ class OpenModel:
             return OnnxPredictor(files)
         model = self.keras_model
         prepare_tensorflow()
+        # A file without graphs is not converted now: its encoder, in int8, would give slightly different answers.
+        if self.file is None and (files := _runtime_files(model, labels)):
+            return OnnxPredictor(files)
         from keras_mvn.export.graph.fallback import TensorFlowPredictor
 
         return TensorFlowPredictor(model, labels)
@@ -101,12 +107,29 @@ def check_model_path(path: str | Path, inputs: Iterable[Any] = ()) -> None:
 
 
 def save_model(path: str | Path, model: "TextModel", description: Description) -> None:
-    """Writes the model's file, whole or not at all."""
+    """Writes the model's file, with its ONNX graphs if it converts, whole or not at all."""
     check_model_path(path)
+    prepare_tensorflow()
     with atomic_path(path) as temporary:
         model.save(temporary)
         with zipfile.ZipFile(temporary, "a") as archive:
+            files = _runtime_files(model, label_names(description.labels), archive.read(KERAS_WEIGHTS))
+            for name, content in files.items():
+                # Weights hardly compress, and the runtime reads them where they lie.
+                compression = zipfile.ZIP_STORED if name.endswith(".bin") else zipfile.ZIP_DEFLATED
+                archive.writestr(RUNTIME_FOLDER + name, content, compression, compresslevel=1)
             archive.writestr(MEMBER, description.model_dump_json())
+
+
+def _runtime_files(model: "TextModel", labels: list[str], keras_weights: bytes | None = None) -> dict[str, bytes]:
+    """Empty for a model that only TensorFlow can run."""
+    from keras_mvn.export.onnx_model import ConversionError, convert, converts
+
+    try:
+        return convert(model, labels, keras_weights) if converts(model) else {}
+    except ConversionError as error:
+        logger.warning("This model will predict through TensorFlow, which is slower to start, because %s.", error)
+        return {}
 
 
 def _load_keras_model(file: ModelFile) -> "TextModel":

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,7 @@ from keras_mvn.cli.options import (
     read_options,
 )
 from keras_mvn.data.atomic import check_writable
-from keras_mvn.export import DEFAULT_TOP_K, check_destination, paste_commands
+from keras_mvn.export import DEFAULT_TOP_K, ExportFormat, check_destination, paste_commands
 from keras_mvn.fitted import FittedClassifier
 from keras_mvn.runtime import Effort
 from keras_mvn.storage import OpenModel, open_model
@@ -32,9 +33,7 @@ WORSE_THAN_BASELINE = 3  # The exit status. 1 is a mistake in the input, and 2 o
 
 EffortOption = Annotated[
     Effort | None,
-    Option(
-        help="Which texts the encoder stage reads: none, the unsure ones, or all. By default, the model decides."
-    ),
+    Option(help="Which texts the encoder stage reads: none, the unsure ones, or all. By default, the model decides."),
 ]
 
 
@@ -117,7 +116,8 @@ def explain(
 
 def export(
     model: Model,
-    directory: Annotated[Path, Argument(metavar="DIR", help="The folder of numbered versions that the server reads.")],
+    directory: Annotated[Path, Argument(metavar="DIR", help="TF Serving's folder of versions, or the ONNX folder.")],
+    format: Annotated[ExportFormat, Option(help="For TF Serving, or for onnxruntime alone.")] = "saved-model",
     top_k: Annotated[int, Option(min=1, help="How many labels the top_k signature gives.")] = DEFAULT_TOP_K,
     precision: Precision = None,
     effort: EffortOption = None,
@@ -126,17 +126,26 @@ def export(
         bool, Option("--allow-label-change", help="Go ahead even if the labels differ from the previous version's.")
     ] = False,
 ) -> None:
-    """Write the next version of a model for TF Serving."""
+    """Write the next version of a model for TF Serving, or a folder for onnxruntime."""
     classifier = FittedClassifier.of(_opened(model, precision, effort))
-    check_destination(directory, classifier.classes_, allow_label_change)
+    check_destination(directory, classifier.classes_, allow_label_change, format)
     version = classifier.export(
-        directory, top_k=top_k, int8=int8, allow_label_change=allow_label_change, precision=precision, effort=effort
+        directory,
+        format=format,
+        top_k=top_k,
+        int8=int8,
+        allow_label_change=allow_label_change,
+        precision=precision,
+        effort=effort,
     )
     if version is None:
         print("The chief worker writes the export.")
-        return
-    serve, query = paste_commands(directory)
-    print(f"Exported and checked {version}.\n\nServe it:\n  {serve}\n\nThen, in another terminal:\n  {query}")
+    elif format == "onnx":
+        requirements, example = (shlex.quote(str(version / name)) for name in ("requirements.txt", "example.py"))
+        print(f"Exported and checked {version}.\n\nTry it:\n  pip install -r {requirements}\n  python {example}")
+    else:
+        serve, query = paste_commands(directory)
+        print(f"Exported and checked {version}.\n\nServe it:\n  {serve}\n\nThen, in another terminal:\n  {query}")
 
 
 def _opened(path: Path, precision: float | None, effort: Effort | None) -> OpenModel:

@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from keras_mvn.data import Examples
 from keras_mvn.data.labels import class_positions
 from keras_mvn.errors import InputError
-from keras_mvn.export.graph.grouping import map_by_length, tokenize_in_groups
+from keras_mvn.export.graph.grouping import group_size_for, map_by_length, tokenize_in_groups
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models import TextModel, ViewNetwork
 from keras_mvn.text.normalization import as_strings
@@ -29,7 +29,8 @@ def score_views(model: TextModel, classes: np.ndarray, training: Examples, test:
     def views_of(texts: Tensor) -> Tensor:
         ids, lengths, _ = tokenize_in_groups(model.tokenizer, texts)
         specs = [tf.TensorSpec([None, None, None])]
-        return map_by_length(lambda ids: [network.views(ids)], ids, lengths, model.tokenizer.max_tokens, specs)[0]
+        limit, size = model.tokenizer.max_tokens, group_size_for(network)
+        return map_by_length(lambda ids: [network.views(ids)], ids, lengths, limit, specs, size)[0]
 
     def batches(examples: Examples) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each view's vectors, and the labels, of the rows whose label the model has."""

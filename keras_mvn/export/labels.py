@@ -21,6 +21,11 @@ def label_names(labels: Iterable[Any]) -> list[str]:
     return names
 
 
+def check_label_count(num_classes: int, names: list[str]) -> None:
+    if num_classes != len(names):
+        raise InputError(f"The model has {num_classes} outputs, but `labels` has {len(names)} names.")
+
+
 def write_labels(export: Path, names: list[str]) -> None:
     (export / LABELS_FILE).parent.mkdir(exist_ok=True)
     (export / LABELS_FILE).write_text(json.dumps(names, ensure_ascii=False, indent=0) + "\n", encoding="utf-8")

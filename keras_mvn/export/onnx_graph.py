@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import tensorflow as tf
 from onnx import helper, numpy_helper
-from tf2onnx import optimizer, tfonnx
+from tf2onnx import optimizer, tfonnx, utils
 
 from keras_mvn.layers.common import Tensor
 
@@ -25,12 +25,14 @@ def to_onnx(function: Callable[..., dict[str, Tensor]], **inputs: tf.TensorSpec)
     tf2onnx copies constants at every step, which takes seconds for a large table. So it sees the function's variables
     as inputs, and their values are added to its result.
     """
-    traced = tf.function(function, autograph=False).get_concrete_function(**inputs)
+    specs = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in inputs.items()}
+    traced = tf.function(lambda named: function(**named), autograph=False).get_concrete_function(specs)
     if not traced.structured_outputs:
         return None
     graph_def, arrays, tables = _without_resources(traced)
     outputs = dict(zip((tensor.name for tensor in traced.outputs), sorted(traced.structured_outputs), strict=True))
-    handlers = {"LookupTableFindV2": (_lookup_handler(tables), [])}
+    own = {"LookupTableFindV2": _lookup_handler(tables), "FloorMod": _floor_mod, "Pad": _pad, "PadV2": _pad}
+    handlers: dict[str, Any] = {op: (handler, []) for op, handler in own.items()}
     names = {**{f"{name}:0": name for name in inputs}, **outputs}
     with tf.Graph().as_default() as graph, _converting:
         tf.graph_util.import_graph_def(graph_def, name="")
@@ -48,9 +50,11 @@ def to_onnx(function: Callable[..., dict[str, Tensor]], **inputs: tf.TensorSpec)
     model.graph.initializer.extend(
         numpy_helper.from_array(values, f"{name}:0") for name, values in arrays.items() if f"{name}:0" in used
     )
-    declared = {each.name: each for each in model.graph.input}
     model.graph.ClearField("input")
-    model.graph.input.extend(declared[name] for name in inputs)
+    model.graph.input.extend(
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(spec.dtype.name)), spec.shape)
+        for name, spec in inputs.items()
+    )
     return model
 
 
@@ -79,13 +83,27 @@ def _without_resources(traced: Any) -> tuple[Any, dict[str, np.ndarray], dict[st
     return graph_def, arrays, tables
 
 
+def _floor_mod(graph: Any, node: Any, *_: Any) -> None:
+    """tf2onnx's own form gives a negative integer a negative remainder."""
+    node.type = "Mod"
+
+
+def _pad(graph: Any, node: Any, *_: Any) -> None:
+    """tf2onnx's own form pads integers and booleans as floats, and fails on a boolean padding value."""
+    befores_then_afters = graph.make_node("Transpose", [node.input[1]]).output[0]
+    flat = graph.make_const(utils.make_name("flat"), np.array([-1])).output[0]
+    pads = graph.make_node("Reshape", [befores_then_afters, flat]).output
+    graph.replace_input(node, node.input[1], graph.make_node("Cast", pads, {"to": onnx.TensorProto.INT64}).output[0], 1)
+    node.type = "Pad"
+
+
 def _lookup_handler(tables: dict[str, Tensor]) -> Callable[..., None]:
     """tf2onnx converts only tables of strings. ONNX's `LabelEncoder` is a hash table for integers too."""
-    with tf.init_scope():
-        entries = {
-            f"{name}:0": [part.numpy() for part in tf.raw_ops.LookupTableExportV2(table_handle=handle, **_INT_TABLE)]
-            for name, handle in tables.items()
-        }
+    export = tf.raw_ops.LookupTableExportV2
+    entries = {
+        f"{name}:0": [part.numpy() for part in export(table_handle=handle, Tkeys=tf.int64, Tvalues=tf.int64)]
+        for name, handle in tables.items()
+    }
 
     def convert(graph: Any, node: Any, *_: Any) -> None:
         table, keys_input, _ = node.input
@@ -100,6 +118,3 @@ def _lookup_handler(tables: dict[str, Tensor]) -> Callable[..., None]:
         )
 
     return convert
-
-
-_INT_TABLE = {"Tkeys": tf.int64, "Tvalues": tf.int64}

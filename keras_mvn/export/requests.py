@@ -9,6 +9,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from keras_mvn.export.graph.parts import layers_of
 from keras_mvn.layers.ngram_branch import NgramBranch
+from keras_mvn.layers.ngram_keys import START, unpack
 from keras_mvn.text import BaseTokenizer
 
 TEXT = "text"  # The name of the signatures' input, and of a `tf.Example`'s feature.
@@ -52,11 +53,12 @@ def write_warm_up(export: Path) -> None:
 def probe_texts(model: keras.Model) -> list[bytes]:
     """Awkward texts, and random ones made of the model's own tokens and token pairs, so that its tables matter."""
     random = np.random.default_rng(0)
-    vocabulary = np.array(layers_of(model, BaseTokenizer)[0].get_vocabulary(), object)
+    tokenizer = getattr(model, "tokenizer", None) or layers_of(model, BaseTokenizer)[0]
+    vocabulary = np.array(tokenizer.get_vocabulary(), object)
     rows = [random.integers(len(vocabulary), size=length) for length in range(1, 41)]
     for branch in layers_of(model, NgramBranch):
-        before, ids = np.divmod(branch.keys, 2**32)
-        pairs = np.stack([before - 1, ids], axis=1)[before > 1]
+        first, last = unpack(branch.keys)
+        pairs = np.stack([first, last], axis=1)[first > START]
         rows += [random.choice(pairs, length).ravel() for length in range(1, 11) if len(pairs)]
     texts = [" ".join(vocabulary.take(row, mode="clip")).replace(" ##", "").encode() for row in rows]
     return [*texts, b". ".join(texts[:6]), *WARM_UP_TEXTS, *AWKWARD_TEXTS]

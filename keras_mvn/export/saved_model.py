@@ -1,4 +1,4 @@
-"""A predictor's graph as a SavedModel with four signatures."""
+"""A model's graph as a SavedModel with four signatures."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from keras_mvn.errors import InputError
-from keras_mvn.export.graph.predictor import GraphPredictor
+from keras_mvn.export.graph.serving_graph import ServingGraph
 from keras_mvn.export.graph.word_scores import score_words
 from keras_mvn.export.labels import write_labels
 from keras_mvn.export.requests import TEXT, write_warm_up
@@ -14,51 +14,49 @@ from keras_mvn.layers.common import Tensor
 
 
 def write_saved_model(
-    export: Path, predictor: GraphPredictor, labels: list[str], top_k: int, min_confidence: float = 0.0
+    export: Path, graph: ServingGraph, labels: list[str], top_k: int, min_confidence: float = 0.0
 ) -> None:
-    if predictor.num_classes != len(labels):
-        raise InputError(f"The model has {predictor.num_classes} outputs, but `labels` has {len(labels)} names.")
-    signatures = _signatures(predictor, labels, min(top_k, len(labels)), min_confidence)
+    signatures = _signatures(graph, labels, min(top_k, len(labels)), min_confidence)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
-        tf.saved_model.save(_state_read_by(predictor), str(export), signatures, options)
+        tf.saved_model.save(_state_read_by(graph), str(export), signatures, options)
         write_labels(export, labels)
         write_warm_up(export)
     except tf.errors.ResourceExhaustedError as error:
         raise InputError(f"Cannot write {export}: the disk is full. Free some space, or set TMPDIR.") from error
 
 
-def _state_read_by(predictor: GraphPredictor) -> tf.Module:
+def _state_read_by(graph: ServingGraph) -> tf.Module:
     """Saving the model itself would add its optimiser, its training-only weights and the tables that were folded."""
-    captured = {id(tensor) for tensor in predictor.traced.captured_inputs}
+    captured = {id(tensor) for tensor in graph.traced.captured_inputs}
     state = tf.Module()
-    state.weights = list(predictor.traced.variables)
+    state.weights = list(graph.traced.variables)
     state.lookup_tables = [
         part
-        for part in tf.train.TrackableView(predictor.model).descendants()
+        for part in tf.train.TrackableView(graph.model).descendants()
         if isinstance(part, tf.saved_model.experimental.TrackableResource) and id(part.resource_handle) in captured
     ]
     return state
 
 
-def _signatures(predictor: GraphPredictor, labels: list[str], top_k: int, min_confidence: float) -> dict[str, Any]:
+def _signatures(graph: ServingGraph, labels: list[str], top_k: int, min_confidence: float) -> dict[str, Any]:
     """They share one copy of the graph. Every output starts with the batch axis, as server-side batching needs."""
 
     def serving_default(texts: Tensor) -> dict[str, Tensor]:
-        probabilities = predictor.traced(texts)[0]
+        probabilities = graph.answer(texts).probabilities
         confidence = tf.reduce_max(probabilities, axis=1)
         label = tf.where(confidence < min_confidence, "", tf.gather(labels, tf.argmax(probabilities, axis=1)))
         outputs = {"label": label, "confidence": confidence, "probabilities": probabilities}
-        return {**outputs, "labels": label_sets(probabilities)} if predictor.multi_label else outputs
+        return {**outputs, "labels": label_sets(probabilities)} if graph.multi_label else outputs
 
     def label_sets(probabilities: Tensor) -> Tensor:
-        chosen = tf.cast(predictor.model.choose(probabilities), tf.int32)
+        chosen = tf.cast(graph.model.choose(probabilities), tf.int32)
         most = tf.maximum(tf.reduce_max(tf.reduce_sum(chosen, axis=1)), 1)
         scores, places = tf.math.top_k(tf.where(chosen > 0, probabilities, -1.0), most)
         return tf.where(scores < 0, "", tf.gather(labels, places))
 
     def explain(texts: Tensor) -> dict[str, Tensor]:
-        found = score_words(predictor, texts, tf.constant(-1))
+        found = score_words(graph, texts, tf.constant(-1))
         shape = tf.stack([tf.size(texts), tf.maximum(tf.reduce_max(found.counts), 1)])
         words, scores = (
             tf.RaggedTensor.from_row_lengths(values, found.counts, validate=False).to_tensor(shape=shape)
@@ -68,12 +66,12 @@ def _signatures(predictor: GraphPredictor, labels: list[str], top_k: int, min_co
         return {**verdict, "baseline": found.baselines, "words": words, "scores": scores}
 
     def best(texts: Tensor) -> dict[str, Tensor]:
-        scores, places = tf.math.top_k(predictor.traced(texts)[0], top_k)
+        scores, places = tf.math.top_k(graph.answer(texts).probabilities, top_k)
         return {"labels": tf.gather(labels, places), "scores": scores}
 
     def classify(examples: Tensor) -> dict[str, Tensor]:
         texts = tf.io.parse_example(examples, {TEXT: tf.io.FixedLenFeature([], tf.string)})[TEXT]
-        return {"classes": tf.tile([labels], [tf.size(texts), 1]), "scores": predictor.traced(texts)[0]}
+        return {"classes": tf.tile([labels], [tf.size(texts), 1]), "scores": graph.answer(texts).probabilities}
 
     def trace(function: Any, input_name: str) -> Any:
         return tf.function(function, autograph=False).get_concrete_function(

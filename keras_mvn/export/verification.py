@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from keras_mvn.errors import InputError
-from keras_mvn.export.graph.predictor import GraphPredictor
+from keras_mvn.export.graph.serving_graph import ServingGraph
 from keras_mvn.export.ops import unservable_ops
 from keras_mvn.export.requests import as_example, probe_texts
 
@@ -26,18 +26,18 @@ Answers = dict[str, dict[str, np.ndarray]]  # By signature, then by output.
 
 
 @contextmanager
-def verifying(export: Path, predictor: GraphPredictor, labels: list[str], min_confidence: float) -> Iterator[None]:
+def verifying(export: Path, graph: ServingGraph, labels: list[str], min_confidence: float) -> Iterator[None]:
     """Checks the export that is written inside. The checking process loads TensorFlow meanwhile."""
-    texts = probe_texts(predictor.model)
+    texts = probe_texts(graph.model)
     with fresh_process(export, texts) as run:
         yield
         if ops := unservable_ops(export):
             raise _failure(f"the stock server cannot run {', '.join(ops)}. Replace the layers that use them")
-        expected, answers = predictor.probabilities(texts), run()
+        expected, answers = graph.probabilities(texts), run()
     compare(answers, expected, labels, min_confidence)
     _check_explanations(answers["explain"], expected[[len(text) <= EXPLAINED_BYTES for text in texts]])
-    if predictor.multi_label:
-        _check_label_sets(answers["serving_default"], predictor.model, labels)
+    if graph.multi_label:
+        _check_label_sets(answers["serving_default"], graph.model, labels)
 
 
 @contextmanager

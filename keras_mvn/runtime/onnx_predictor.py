@@ -11,7 +11,7 @@ import numpy as np
 from .predictor import Effort, Prediction, Predictor, WordScores
 from .signatures import Signatures
 from .stage import Arrays, Stage
-from .word_scores import adding_up, deletion_effects, log_odds
+from .word_scores import EXPLAINED_CHARACTERS, adding_up, deletion_effects, log_odds
 
 MANIFEST = "manifest.json"
 
@@ -93,8 +93,8 @@ class OnnxPredictor(Predictor):
         def log_odds_of(copies: list[str], rows: np.ndarray) -> np.ndarray:
             return log_odds(self.predict(copies, effort).probabilities, labels[rows], self.multi_label)
 
-        starts = [text[: self.manifest["explained_characters"]] for text in texts]
-        spans = [self._fast.tokenizer.words(text)[: self._fast.tokenizer.max_tokens] for text in starts]
+        starts = [text[:EXPLAINED_CHARACTERS] for text in texts]
+        spans = list(map(self._fast.tokenizer.words, starts))
         whole = log_odds(probabilities, labels, self.multi_label)
         empty = self.predict([""], effort).probabilities
         baselines = log_odds(empty.repeat(len(texts), axis=0), labels, self.multi_label)
@@ -121,8 +121,8 @@ class OnnxPredictor(Predictor):
         return type(self), ({name: bytes(content) for name, content in self._files.items()},)
 
 
-def load(folder: str | Path) -> Signatures:
-    """Opens the folder of an ONNX export, with the options that it was exported with."""
+def load(folder: str | Path = Path(__file__).parents[1]) -> Signatures:
+    """Opens an ONNX export, with the options that it was exported with. By default, the one that this file is in."""
     files = {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
     predictor = OnnxPredictor(files)
     return Signatures(predictor, **predictor.manifest["signatures"])

@@ -1,7 +1,6 @@
 """A signed score for each word, from what the model says without it. The SavedModel's graph gives the same scores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -12,7 +11,9 @@ ENCODER_WORDS_PER_TEXT = 4096
 LEAST_ENCODER_DELETIONS = 8
 # Added to every word's effect, in both directions, so that rounding noise is never scaled up into a reason.
 LEAST_EFFECT = 1e-3
-COPIES_AT_ONCE = 2048
+# No tokeniser reads further than this, so the copies need be no longer.
+EXPLAINED_CHARACTERS = 2**20
+CHARACTERS_AT_ONCE, CHARACTERS_PER_COPY = 2_000_000, 500
 SPACES = " \t\n\v\f\r"  # What TensorFlow strips.
 
 Spans = list[tuple[int, int]]
@@ -44,13 +45,21 @@ def deletion_effects(
         by_encoder: Whether `log_odds_of` runs the encoder stage.
     """
     groups = [_deletion_of_each_word(len(words), by_encoder) for words in spans]
-    copies = (
-        (row, copy) for row, text in enumerate(texts) for copy in _shortened(text, spans[row], groups[row].tolist())
-    )
-    drops = [np.zeros(0, np.float32)]
-    while batch := list(islice(copies, COPIES_AT_ONCE)):
-        rows = np.array([row for row, _ in batch])
-        drops.append(whole[rows] - log_odds_of([copy for _, copy in batch], rows))
+    rows: list[int] = []
+    copies: list[str] = []
+    drops, characters = [], 0
+
+    def score_copies() -> None:
+        drops.append(whole[rows] - log_odds_of(copies, np.array(rows, int)))
+
+    for row, text in enumerate(texts):
+        for copy in _shortened(text, spans[row], groups[row].tolist()):
+            rows.append(row)
+            copies.append(copy)
+            if (characters := characters + len(copy) + CHARACTERS_PER_COPY) > CHARACTERS_AT_ONCE:
+                score_copies()
+                rows, copies, characters = [], [], 0
+    score_copies()
     sizes = list(map(np.bincount, groups))
     by_text = np.split(np.concatenate(drops), np.cumsum(list(map(len, sizes)))[:-1])
     return [(drop / size)[group] for drop, size, group in zip(by_text, sizes, groups, strict=False)]

@@ -6,7 +6,7 @@ import tensorflow as tf
 from keras_mvn import InputError
 from keras_mvn.export import export_model
 from keras_mvn.export.graph import assembled
-from keras_mvn.export.graph.grouping import TOKENS_PER_GROUP
+from keras_mvn.export.graph.grouping import STATIC_GROUPS
 from tests.export.small_models import NAMES, assembled_model, text_model
 from tests.models.small_networks import small_network
 
@@ -28,15 +28,15 @@ def test_a_huge_text_does_not_pad_its_whole_batch():
         lambda ids: tf.ensure_shape(tf.numpy_function(lambda a: sizes.append(a.size) or a, [ids], tf.int32), ids.shape),
         output_shape=lambda shape: shape,
     )
-    assembled.predictor_for(assembled_model(on_ids=note_size)).probabilities([b"film"] * 2000 + [b"plot " * 2_000_000])
-    assert TOKENS_PER_GROUP / 2 < max(sizes) <= TOKENS_PER_GROUP
+    assembled.graph_for(assembled_model(on_ids=note_size)).probabilities([b"film"] * 2000 + [b"plot " * 2_000_000])
+    assert STATIC_GROUPS.tokens / 2 < max(sizes) <= STATIC_GROUPS.tokens
 
 
 @pytest.mark.parametrize("masked", [True, False])
 def test_a_model_that_reads_padding_gets_a_warning(masked, monkeypatch):
     warnings = []
     monkeypatch.setattr(assembled.logger, "warning", warnings.append)
-    assembled.predictor_for(assembled_model(masked))
+    assembled.graph_for(assembled_model(masked))
     assert len(warnings) == (not masked)
 
 

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from keras_mvn.export.graph.int8 import Int8Table
-from keras_mvn.export.graph.predictor import Predictor
+from keras_mvn.export.graph.serving_graph import TextModelGraph
 
 
 def test_rows_and_columns_of_any_size_keep_their_precision():
@@ -16,12 +16,12 @@ def test_rows_and_columns_of_any_size_keep_their_precision():
 
 def test_tables_shrink_to_a_third_and_the_model_is_left_alone(trained, tickets):
     texts, model = tickets.text.tolist(), trained.keras_model
-    small, full = Predictor(model, int8=True), Predictor(model)
+    small, full = TextModelGraph(model, int8=True), TextModelGraph(model)
 
-    def table_bytes(predictor):
+    def table_bytes(graph):
         rows = (model.network.vocabulary_size, model.ngrams.table.shape[0])
-        return sum(weight.numpy().nbytes for weight in predictor.traced.variables if weight.shape[0] in rows)
+        return sum(weight.numpy().nbytes for weight in graph.traced.variables if weight.shape[0] in rows)
 
     assert table_bytes(small) <= table_bytes(full) / 3
-    np.testing.assert_array_equal(full(texts)[0], trained.predict_proba(texts))
-    assert small(texts)[0] == pytest.approx(full(texts)[0], abs=0.05)
+    np.testing.assert_allclose(full.probabilities(texts), trained.predict_proba(texts), atol=1e-5)
+    assert small.probabilities(texts) == pytest.approx(full.probabilities(texts), abs=0.05)

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from keras_mvn.export.graph.assembled import predictor_for
+from keras_mvn.export.graph.assembled import graph_for
 from keras_mvn.export.ops import unservable_ops
 from keras_mvn.export.saved_model import write_saved_model
 from keras_mvn.export.verification import compare, fresh_process
@@ -30,7 +30,7 @@ def case(request, tmp_path_factory):
     """An export, and the probabilities that it should give."""
     name, _, int8 = request.param.partition("-")
     model = assembled_model() if name == "assembled" else text_model(name, convolutions=name == "amvn")
-    export, predictor = tmp_path_factory.mktemp(request.param), predictor_for(model, bool(int8))
+    export, predictor = tmp_path_factory.mktemp(request.param), graph_for(model, bool(int8))
     write_saved_model(export, predictor, NAMES, 2)
     expected = model(tf.constant(TEXTS)).numpy()
     if not int8:

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_text as tf_text
 
 from keras_mvn import InputError
 from keras_mvn.export import export_model, saved_model
@@ -55,8 +56,24 @@ def test_xla_is_refused(tmp_path):
 
 def test_an_op_that_the_server_lacks_is_named(exported, tmp_path):
     graph = (exported / "saved_model.pb").read_bytes()
-    (tmp_path / "saved_model.pb").write_bytes(graph.replace(b"CaseFoldUTF8", b"CaseFoldUTF9"))
-    assert unservable_ops(tmp_path) == ["CaseFoldUTF9"]
+    (tmp_path / "saved_model.pb").write_bytes(graph.replace(b"NormalizeUTF8", b"NormalizeUTF9"))
+    assert unservable_ops(tmp_path) == ["NormalizeUTF9"]
+
+
+@pytest.mark.parametrize(
+    "function, refused",
+    [
+        (tf_text.case_fold_utf8, ["CaseFoldUTF8"]),
+        (tf_text.normalize_utf8, ["NormalizeUTF8"]),
+        (lambda texts: tf.strings.unicode_transcode(texts, "Shift_JIS", "UTF-8"), ["UnicodeTranscode"]),
+        (lambda texts: tf_text.normalize_utf8(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), "NFD"), []),
+    ],
+)
+def test_ops_that_need_icu_data_are_refused(function, refused, tmp_path):
+    module = tf.Module()
+    module.run = tf.function(lambda texts: function(texts), [tf.TensorSpec([None], tf.string)], autograph=False)
+    tf.saved_model.save(module, str(tmp_path))
+    assert unservable_ops(tmp_path) == refused
 
 
 EXPECTED = np.array([[0.25, 0.75]])

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from keras_mvn.layers import NgramBranch, TokenDropout
-from keras_mvn.layers.ngram_branch import pair_keys
+from keras_mvn.layers.ngram_keys import adjacent_pairs
 
 
 @pytest.mark.parametrize(("once", "expected"), [(False, (2 * 1 + 10 + 100) / 4), (True, (1 + 10 + 100) / 3)])
 def test_by_hand(once, expected):
-    start_5, five_6 = pair_keys([[5, 6]])[0].numpy()
+    start_5, five_6 = adjacent_pairs([[5, 6]])[0]
     layer = NgramBranch([5, start_5, five_6], num_classes=1, once=once)
     layer.set_weights([np.array([[0, 0], [1, 7], [10, 1], [100, 1]]), np.array([0.5])])
     scores = layer(np.array([[5, 6, 5, 0], [9, 6, 0, 0], [0, 0, 0, 0]], "int32"))

@@ -1,17 +1,15 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.stats import binom
 
 from keras_mvn import InputError, TextClassifier
 from keras_mvn.runtime.abstention import choose_threshold, precision_curve
-from tests.conftest import EXAMPLES, QUICK
+from tests.conftest import EXAMPLES, QUICK, with_curve
 from tests.test_cli import invoke, rows_of
 
 
-def with_curve(trained, confidences, right):
-    return replace(trained.report_, precision_curve=precision_curve(np.array(confidences), np.array(right)))
+def validated_as(trained, confidences, right):
+    return with_curve(trained.report_, precision_curve(np.array(confidences), np.array(right)))
 
 
 def test_the_curve_keeps_ties_together():
@@ -21,7 +19,7 @@ def test_the_curve_keeps_ties_together():
 
 def test_the_threshold_leaves_a_margin_for_sampling_error(trained):
     # Every row down to the 60th is right, and every later one wrong.
-    report = with_curve(trained, np.linspace(0.99, 0.6, 100), np.arange(100) < 60)
+    report = validated_as(trained, np.linspace(0.99, 0.6, 100), np.arange(100) < 60)
     most = max(rows for rows in range(60, 101) if binom.sf(59, rows, 0.9) <= 0.1)
     assert choose_threshold(report, 0.9, 2).coverage == most / 100 < 0.66
     with pytest.raises(InputError, match=r"cannot support a precision of 0.99.*at most 0.962"):  # 0.1 ** (1 / 60)
@@ -34,7 +32,7 @@ def test_the_true_precision_usually_meets_the_request(trained):
     random, met = np.random.default_rng(0), []
     for _ in range(100):
         confidences = random.uniform(0.55, 1, 2000)
-        threshold = choose_threshold(with_curve(trained, confidences, random.random(2000) < confidences), 0.9, 2)
+        threshold = choose_threshold(validated_as(trained, confidences, random.random(2000) < confidences), 0.9, 2)
         met.append((threshold.confidence + 1) / 2 >= 0.9)
     assert np.mean(met) > 0.8
 

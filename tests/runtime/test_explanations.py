@@ -5,7 +5,7 @@ import pytest
 from scipy.special import logit
 
 from keras_mvn import InputError, TextClassifier
-from keras_mvn.export.graph import word_scores
+from keras_mvn.runtime import word_scores
 from tests.conftest import QUICK
 from tests.test_cli import invoke
 
@@ -62,7 +62,7 @@ def test_a_long_text_is_deleted_in_groups(trained, tickets):
 
 def test_grouped_words_share_their_score(trained, monkeypatch):
     monkeypatch.setattr(word_scores, "MOST_DELETIONS", 2)
-    scores = word_scores.score_words(trained._model.predictor._graph, np.array(["charged twice late parcel"], object), -1).scores
+    scores = [word.score for word in trained.explain(["charged twice late parcel"])[0].words]
     assert scores[0] == scores[1] != scores[2] == scores[3]
 
 
@@ -93,6 +93,8 @@ def test_the_command_gives_text_json_and_html(model_file, trained, tmp_path):
     shown = invoke("explain", model_file, text, "--html", tmp_path / "e.html")
     assert "[bold]charged" in shown
     assert "\x1b" not in shown
+    assert "view 1" not in shown
+    assert "view 1" in invoke("explain", model_file, text, "--attention")
     assert "&lt;" in (tmp_path / "e.html").read_text()
     (answer,) = json.loads(invoke("explain", model_file, text, "--json"))
     assert [word["score"] for word in answer["words"]] == pytest.approx(

@@ -1,4 +1,4 @@
-"""Predicting with a Keras model that a user put together from the tokeniser and other layers."""
+"""The graph of a Keras model that a user put together from the tokeniser and other layers."""
 
 import logging
 
@@ -8,11 +8,12 @@ import tensorflow as tf
 
 from keras_mvn.errors import InputError
 from keras_mvn.export.graph.grouping import map_by_bytes
-from keras_mvn.export.graph.int8 import Int8Layers
+from keras_mvn.export.graph.int8 import Int8Tables
 from keras_mvn.export.graph.parts import layers_of
-from keras_mvn.export.graph.predictor import GraphPredictor, Predictor
+from keras_mvn.export.graph.serving_graph import Answers, ServingGraph, TextModelGraph
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.text_model import TextModel
+from keras_mvn.runtime import Effort
 from keras_mvn.text import BaseTokenizer
 
 logger = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 SHORT_TEXT, LONG_TEXT = "a text", "a longer text. " * 10
 
 
-class AssembledPredictor(GraphPredictor):
+class AssembledGraph(ServingGraph):
     """Runs the model as it is, on texts of similar size."""
 
     def __init__(self, model: keras.Model, int8: bool = False) -> None:
@@ -30,22 +31,25 @@ class AssembledPredictor(GraphPredictor):
                 f"`model` must be a Keras model that reads strings through a `keras_mvn.text.Tokenizer`, and this "
                 f"{type(model).__name__} is not. For a network over token ids, pass `TextModel(tokenizer, network)`."
             )
-        self.max_tokens = max(tokenizer.max_tokens for tokenizer in tokenizers)
+        self.tokenizer = max(tokenizers, key=lambda tokenizer: tokenizer.max_tokens)
         num_classes = _count_classes(model)
-        int8_layers = Int8Layers(model) if int8 else Int8Layers()
-        if int8 and not int8_layers.calls:
+        int8_tables = Int8Tables(model) if int8 else Int8Tables()
+        if int8 and not int8_tables.tables:
             raise InputError("`int8` shrinks `TokenEmbedding` and `NgramBranch` layers, and this model has neither.")
-        super().__init__(model, num_classes, int8_layers)
+        super().__init__(model, num_classes, int8_tables)
 
-    def graph(self, texts: Tensor) -> list[Tensor]:
-        return map_by_bytes(self._classify, texts, self.max_tokens, [tf.TensorSpec([None, self.num_classes])])
+    def build(self, texts: Tensor, efforts: Tensor) -> Answers:
+        specs, never = [tf.TensorSpec([None, self.num_classes])], tf.zeros_like(texts, tf.bool)
+        (probabilities,) = map_by_bytes(self._classify, texts, self.tokenizer.max_tokens, specs)
+        return Answers(probabilities, cut=never, passed_on=never)
 
     def _classify(self, texts: Tensor) -> list[Tensor]:
         return [tf.cast(self.model(texts, training=False), tf.float32)]
 
 
-def predictor_for(model: keras.Model, int8: bool = False) -> GraphPredictor:
-    return Predictor(model, int8) if isinstance(model, TextModel) else AssembledPredictor(model, int8)
+def graph_for(model: keras.Model, int8: bool = False, effort: Effort | None = None) -> ServingGraph:
+    """The graph of a `TextModel`, or of any other Keras model from strings to probabilities."""
+    return TextModelGraph(model, int8, effort) if isinstance(model, TextModel) else AssembledGraph(model, int8)
 
 
 def _count_classes(model: keras.Model) -> int:

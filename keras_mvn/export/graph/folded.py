@@ -79,8 +79,7 @@ class FoldedViews:
 
 def fold(network: Any, make_table: MakeTable = float_table) -> Any:
     """The quickest thing that has the network's `logits`: its folded form, or else the network itself."""
-    folds = isinstance(network, ViewNetwork) and network.transformer is None
-    return FoldedViews(network, make_table) if folds else network
+    return FoldedViews(network, make_table) if network.folds else network
 
 
 def folded_ngram_logits(branch: NgramBranch, ids: Tensor) -> Tensor:

@@ -1,26 +1,26 @@
-"""Splitting a batch into groups inside the graph, so that the export is as quick and as frugal as Python.
+"""Splitting a batch into groups inside the graph, so that a large request is quick and takes little memory.
 
 Most of the ops involved use one thread, so groups run side by side.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import tensorflow as tf
 
 from keras_mvn.layers.common import Tensor
+from keras_mvn.runtime.batching import GroupSize
 from keras_mvn.text import BaseTokenizer
 
 PARALLEL_GROUPS = 8
 BYTES_PER_GROUP = 50_000
 # A group's work stays in the processor's cache, and a long text never pads a large batch.
-TOKENS_PER_GROUP = 10_000
-# What a text costs apart from its tokens, in tokens.
-TOKENS_PER_TEXT = 16
+STATIC_GROUPS = GroupSize(tokens=10_000, tokens_per_text=16)
+TRANSFORMER_GROUPS = GroupSize(tokens=512, tokens_per_text=2)
 
 
-def group_size(tokens: Tensor) -> Tensor:
-    """How many texts of this length go together. It is 0 for a very long one."""
-    return TOKENS_PER_GROUP // (tokens + TOKENS_PER_TEXT)
+def group_size_for(network: Any) -> GroupSize:
+    return STATIC_GROUPS if network.transformer is None else TRANSFORMER_GROUPS
 
 
 def map_groups(
@@ -63,6 +63,7 @@ def map_by_length(
     lengths: Tensor,
     max_tokens: int,
     specs: Sequence[tf.TensorSpec],
+    size: GroupSize,
 ) -> list[Tensor]:
     """`function`'s outputs for each text, in order. It is given the padded ids of texts of similar length."""
     sorted_lengths, order = tf.math.top_k(tf.minimum(lengths, max_tokens), tf.size(lengths))
@@ -74,7 +75,7 @@ def map_by_length(
         real = tf.cast(steps < sorted_lengths[start:end, None], tf.int32)
         return function(tf.gather(ids, (starts[start:end, None] + steps) * real))
 
-    return _map_longest_first(run_padded, sorted_lengths, order, specs)
+    return _map_longest_first(run_padded, sorted_lengths, order, specs, size)
 
 
 def map_by_bytes(
@@ -83,7 +84,7 @@ def map_by_bytes(
     """As `map_by_length`, for a `function` that takes strings. A text seldom has more tokens than bytes."""
     sorted_lengths, order = tf.math.top_k(tf.minimum(tf.strings.length(texts), max_tokens), tf.size(texts))
     return _map_longest_first(
-        lambda start, end: function(tf.gather(texts, order[start:end])), sorted_lengths, order, specs
+        lambda start, end: function(tf.gather(texts, order[start:end])), sorted_lengths, order, specs, STATIC_GROUPS
     )
 
 
@@ -92,7 +93,11 @@ def _map_longest_first(
     sorted_lengths: Tensor,
     order: Tensor,
     specs: Sequence[tf.TensorSpec],
+    size: GroupSize,
 ) -> list[Tensor]:
-    results = map_groups(function, tf.size(order), lambda start: group_size(sorted_lengths[start]), specs)
+    def size_from(start: Tensor) -> Tensor:
+        return size.tokens // (sorted_lengths[start] + size.tokens_per_text)
+
+    results = map_groups(function, tf.size(order), size_from, specs)
     places = tf.math.invert_permutation(order)
     return [tf.gather(result, places) for result in results]

@@ -1,27 +1,19 @@
-"""A signed score for each word, from what the whole model says without it. One graph serves Python and the export."""
+"""A signed score for each word, from what the whole model says without it. `runtime.word_scores` does the same."""
 
 from typing import NamedTuple
 
 import tensorflow as tf
-import tensorflow_text as tf_text
 
 from keras_mvn.export.graph.grouping import map_groups
-from keras_mvn.export.graph.predictor import GraphPredictor
+from keras_mvn.export.graph.serving_graph import FAST, FULL, ServingGraph
 from keras_mvn.layers.common import Tensor
-from keras_mvn.text.normalization import MAX_BYTES_PER_TOKEN, PRIVATE_DATA, UNSPACED_SCRIPTS, well_formed
+from keras_mvn.runtime import word_scores as rules
+from keras_mvn.text.normalization import well_formed
 
-# A text with more words than this has them deleted a few at a time, so the cost grows only with its length.
-MOST_DELETIONS = 256
 BYTES_AT_ONCE, BYTES_PER_TEXT = 1_000_000, 200
-# Added to every word's effect, in both directions, so that rounding noise is never scaled up into a reason.
-LEAST_EFFECT = 1e-3
-
-_SPACE = r"\s\p{Z}\p{Cc}"
-_LETTER = rf"[^{_SPACE}\p{{P}}\p{{S}}\p{{Han}}{UNSPACED_SCRIPTS}]"
-_WORD = rf"{PRIVATE_DATA}|{_LETTER}+(?:['’]{_LETTER}+)*|[^{_SPACE}]\p{{M}}*"
 
 
-class WordScores(NamedTuple):
+class BatchWordScores(NamedTuple):
     """A text's `scores` add up to the log-odds of its label, less the `baseline` log-odds of an empty text.
 
     `counts` gives each text's number of words, and the fields after it hold all texts' words end to end.
@@ -30,6 +22,7 @@ class WordScores(NamedTuple):
     labels: Tensor
     probabilities: Tensor
     baselines: Tensor
+    passed_on: Tensor
     counts: Tensor
     words: Tensor
     starts: Tensor  # In bytes.
@@ -37,34 +30,37 @@ class WordScores(NamedTuple):
     scores: Tensor
 
 
-def score_words(predictor: GraphPredictor, texts: Tensor, label: Tensor) -> WordScores:
-    """Explains the class numbered `label` or, if that is -1, each text's likeliest."""
-    with_empty = predictor.traced(tf.concat([texts, [""]], axis=0))[0]
-    probabilities, count = with_empty[:-1], tf.size(texts)
+def score_words(graph: ServingGraph, texts: Tensor, label: Tensor, effort: Tensor | None = None) -> BatchWordScores:
+    """Explains the class numbered `label` or, if that is -1, each text's likeliest, by the stage that answers."""
+    probabilities, _, passed_on = graph.answer(texts, effort)
     labels = tf.where(label < 0, tf.argmax(probabilities, axis=1, output_type=tf.int32), label)
-    whole = _log_odds(probabilities, labels, predictor.multi_label)
-    baselines = _log_odds(tf.tile(with_empty[-1:], [count, 1]), labels, predictor.multi_label)
+    whole, efforts = _log_odds(probabilities, labels, graph.multi_label), tf.where(passed_on, FULL, FAST)
+    stages, stage_of_text = tf.unique(efforts)
+    empty = graph.traced(tf.fill(tf.shape(stages), ""), stages).probabilities
+    baselines = _log_odds(tf.gather(empty, stage_of_text), labels, graph.multi_label)
 
-    texts = tf.strings.substr(well_formed(texts), 0, predictor.max_tokens * MAX_BYTES_PER_TOKEN, unit="UTF8_CHAR")
-    found = tf_text.regex_split_with_offsets(texts, rf"{_WORD}|[{_SPACE}]+", rf"[^{_SPACE}].*")
-    words, starts, ends = (part[:, : predictor.max_tokens] for part in found)
+    texts = tf.strings.substr(well_formed(texts), 0, rules.EXPLAINED_CHARACTERS, unit="UTF8_CHAR")
+    words, starts, ends = graph.tokenizer.find_words(texts)
     counts, text_of_word = tf.cast(words.row_lengths(), tf.int32), tf.cast(words.value_rowids(), tf.int32)
     starts, ends = tf.cast(starts.values, tf.int32), tf.cast(ends.values, tf.int32)
 
-    deletions = tf.minimum(counts, MOST_DELETIONS)
+    by_encoder = tf.maximum(rules.ENCODER_WORDS_PER_TEXT // tf.maximum(counts, 1), rules.LEAST_ENCODER_DELETIONS)
+    deletions = tf.minimum(
+        counts, tf.where(passed_on | graph.starts_with_transformer, by_encoder, rules.MOST_DELETIONS)
+    )
     place = tf.range(tf.size(starts)) - tf.gather(tf.cumsum(counts, exclusive=True), text_of_word)
     first, own, length = (tf.gather(x, text_of_word) for x in (tf.cumsum(deletions, exclusive=True), deletions, counts))
     deletion_of_word = first + place * own // length
     sources = tf.math.segment_min(text_of_word, deletion_of_word)
     spans = tf.math.segment_min(starts, deletion_of_word), tf.math.segment_max(ends, deletion_of_word)
-    drops = tf.gather(whole, sources) - _log_odds_without(predictor, texts, labels, sources, *spans)
+    drops = tf.gather(whole, sources) - _log_odds_without(graph, texts, labels, efforts, sources, *spans)
     effects = tf.gather(
         drops / tf.math.segment_sum(tf.ones_like(starts, tf.float32), deletion_of_word), deletion_of_word
     )
 
     scores = _adding_up(effects, text_of_word, whole - baselines)
     chosen = tf.gather(probabilities, labels, batch_dims=1)
-    return WordScores(labels, chosen, baselines, counts, words.values, starts, ends, scores)
+    return BatchWordScores(labels, chosen, baselines, passed_on, counts, words.values, starts, ends, scores)
 
 
 def _log_odds(probabilities: Tensor, labels: Tensor, multi_label: bool) -> Tensor:
@@ -76,7 +72,7 @@ def _log_odds(probabilities: Tensor, labels: Tensor, multi_label: bool) -> Tenso
 
 
 def _log_odds_without(
-    predictor: GraphPredictor, texts: Tensor, labels: Tensor, sources: Tensor, starts: Tensor, ends: Tensor
+    graph: ServingGraph, texts: Tensor, labels: Tensor, efforts: Tensor, sources: Tensor, starts: Tensor, ends: Tensor
 ) -> Tensor:
     """For each span, the log-odds of its source text with a space in its place."""
 
@@ -86,9 +82,10 @@ def _log_odds_without(
         tails = tf.strings.substr(copies, ends[start:end], -tf.ones_like(ends[start:end]))
         # Some encoders read the spaces, so none is left doubled.
         shorter = tf.strings.strip(tf.strings.join([tf.strings.strip(heads), tf.strings.strip(tails)], " "))
-        return [_log_odds(predictor.traced(shorter)[0], tf.gather(labels, sources[start:end]), predictor.multi_label)]
+        probabilities = graph.traced(shorter, tf.gather(efforts, sources[start:end])).probabilities
+        return [_log_odds(probabilities, tf.gather(labels, sources[start:end]), graph.multi_label)]
 
-    costs = tf.cast(tf.gather(tf.strings.length(texts), sources), tf.int64) + BYTES_PER_TEXT + predictor.num_classes
+    costs = tf.cast(tf.gather(tf.strings.length(texts), sources), tf.int64) + BYTES_PER_TEXT + graph.num_classes
     spent = tf.cumsum(costs, exclusive=True)
 
     def size_from(start: Tensor) -> Tensor:
@@ -102,7 +99,7 @@ def _adding_up(effects: Tensor, text_of_word: Tensor, totals: Tensor) -> Tensor:
 
     Those in favour are multiplied, and those against divided, by the one factor that closes the gap.
     """
-    parts = [tf.nn.relu(sign * effects) + LEAST_EFFECT for sign in (1, -1)]
+    parts = [tf.nn.relu(sign * effects) + rules.LEAST_EFFECT for sign in (1, -1)]
     sums = [tf.math.unsorted_segment_sum(part, text_of_word, tf.size(totals)) for part in parts]
     root = tf.sqrt(tf.square(totals) + 4 * sums[0] * sums[1])
     in_favour, against = (
