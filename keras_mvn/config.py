@@ -133,7 +133,9 @@ class Settings(BaseModel):
     checkpoint: Path | None = Field(default=None, description="The file from which an interrupted run resumes.")
     log_dir: Path | None = Field(default=None, description="A folder for TensorBoard's logs.")
     progress: bool = Field(default=True, description="Show a progress bar when standard error is a terminal.")
-    cache: bool = Field(default=True, description="Keep a frozen encoder's or a teacher's answers for later runs.")
+    cache: bool | Path = Field(
+        default=True, description="Keep a frozen encoder's or a teacher's answers for later runs, or a folder for them."
+    )
 
     @model_validator(mode="after")
     def _check_encoder(self) -> Self:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from textwrap import shorten
@@ -24,13 +25,11 @@ LISTED = 10
 CHARACTERS_TO_TIME = {"fast": 500_000, "full": 15_000}
 
 
-def say_classes(examples: Examples) -> None:
+def say_classes(examples: FileExamples) -> None:
     """Names the largest and the smallest classes with their rows, so that a wrong label column shows at once."""
-    classes = len(examples.classes)
-    sizes = examples.targets(np.arange(classes), classes)[0].getnnz(axis=0)
-    named = [f"{plain(examples.classes[place])} ({sizes[place]:,})" for place in np.argsort(-sizes, kind="stable")]
-    shown = named if classes <= 2 * LISTED else [*named[:LISTED], "...", *named[-LISTED:]]
-    logger.info("%d classes: %s.", classes, ", ".join(shown))
+    named = [f"{plain(label)} ({rows:,})" for label, rows in Counter(examples.class_counts()).most_common() if rows]
+    shown = named if len(named) <= 2 * LISTED else [*named[:LISTED], "...", *named[-LISTED:]]
+    logger.info("%d classes: %s.", len(named), ", ".join(shown))
 
 
 def print_efforts(model: Path, examples: Examples) -> None:

@@ -17,6 +17,7 @@ from keras_mvn.cli.options import (
     Data,
     HeldOut,
     NewModel,
+    SeveralData,
     also_takes,
     given_settings,
     read_beside,
@@ -38,7 +39,7 @@ Unlabelled = Annotated[str | None, Option(help="More texts to learn from, which 
 @also_takes(SETTINGS, READING, GROUPS, DATES)
 def train(
     context: typer.Context,
-    data: Data,
+    data: SeveralData,
     output: NewModel,
     validation: HeldOut = None,
     start: Annotated[Path | None, Option("--from", metavar="MODEL", help="Go on from this model's weights.")] = None,
@@ -148,7 +149,6 @@ def distill(
         validation=held_out,
         student=kind(**settings),
         copies=copies,
-        cache=cache,
     )
     result.student.save(output)
     print(result)

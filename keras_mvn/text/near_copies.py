@@ -42,6 +42,21 @@ def is_quoted(ids: np.ndarray, lengths: np.ndarray, is_quote_mark: np.ndarray) -
     return changes.cumsum(dtype=np.int8)[:-1] > 0
 
 
+def count_texts(items: np.ndarray, size: int, families: np.ndarray, quoted: np.ndarray) -> np.ndarray:
+    """For each of `size` words or pairs, how many texts have it of their own accord.
+
+    The arrays have an entry for each occurrence: its item, its text's family, and whether it is in a quotation.
+    """
+
+    def families_with(kept: np.ndarray | slice) -> np.ndarray:
+        cells = families[kept], items[kept]
+        return sparse.csr_matrix((np.ones(len(cells[0]), bool), cells), (families.max(initial=0) + 1, size)).getnnz(0)
+
+    anywhere = families_with(slice(None))
+    # What this many unrelated texts repeat is a stock phrase, and no secret.
+    return np.where(anywhere > FEWEST_BOILERPLATE_TEXTS, anywhere, families_with(~quoted))
+
+
 def find_families(
     ids: np.ndarray, lengths: np.ndarray, fingerprints: np.ndarray, targets: sparse.csr_matrix
 ) -> np.ndarray:
@@ -107,7 +122,8 @@ def _links(shingles: sparse.csr_matrix, is_boilerplate: np.ndarray) -> sparse.co
     sizes, own_sizes = (shingles @ counted).T
     shorter, extra = np.minimum(sizes[one], sizes[other]), np.abs(sizes[one] - sizes[other])
     own_shorter = np.minimum(own_sizes[one], own_sizes[other])
-    has_prefix = (shared == shorter) & (extra <= PREFIX_WORDS)
+    own_extra = np.where(own_shared > 0, np.abs(own_sizes[one] - own_sizes[other]), extra)
+    has_prefix = (shared == shorter) & (own_extra <= PREFIX_WORDS)
     # A text's first and last shingles may reach into a greeting or a footer that the other lacks.
     is_inside = (own_shared >= FEWEST_IF_WHOLE) & (own_shared >= own_shorter - 1)
     overlaps = (2 * own_shared >= own_shorter) & (own_shared >= np.where(extra, FEWEST_IF_HALF, FEWEST_IF_WHOLE))

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from keras_mvn.text.near_copies import QUOTE_MARK, find_families, is_quoted
+from keras_mvn.text.near_copies import QUOTE_MARK, count_texts, find_families, is_quoted
 from keras_mvn.text.normalization import as_strings, normalize, split_words
 from keras_mvn.text.rules import Rules
 
@@ -99,12 +99,9 @@ def survey_texts(
     )
     sample = np.sort(counted[:: lengths[counted].sum() // WORDS_TO_COUNT + 1])
     ids = ids[np.isin(rows, sample).repeat(lengths)]
-    is_original = ~is_quoted(ids, lengths[sample], ids == id_of.get(QUOTE_MARK.encode(), -1))
+    quoted = is_quoted(ids, lengths[sample], ids == id_of.get(QUOTE_MARK.encode(), -1))
     family_of_word = np.unique(families[sample], return_inverse=True)[1].repeat(lengths[sample])
-    cells = family_of_word[is_original], ids[is_original].clip(max=len(names))
-    texts_with = sparse.csr_matrix((np.ones(is_original.sum(), bool), cells), (len(rows), len(names) + 1)).getnnz(
-        axis=0
-    )
+    texts_with = count_texts(ids.clip(max=len(names)), len(names) + 1, family_of_word, quoted)
     found = np.flatnonzero(occurrences[:-1]).tolist()
     by_name = (Counter({names[word]: int(counts[word]) for word in found}) for counts in (texts_with, occurrences))
     return Survey(next(by_name), next(by_name), fingerprints, families, lengths)

@@ -19,7 +19,7 @@ Entries = Iterable[tuple[str, Callable[[], np.ndarray]]]  # Vectors are parsed o
 VOCABULARY = "vocab.txt"
 TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight", "embedding.weight")
 FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
-WAY_OUT = "Pass `--vectors none` (in Python, `vectors='none'`) to train without pretrained vectors."
+WAY_OUT = "`--vectors none` (in Python, `vectors='none'`) implies `--effort fast`, and trains with no download."
 
 
 def locate(source: str) -> Path:

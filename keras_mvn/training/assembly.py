@@ -31,7 +31,11 @@ def assemble(job: Job, branches: Sequence[Branch], calibration: Calibration) -> 
 
     encoder = None
     if "encoder" in calibration.stages:
-        blend: dict[str, Any] = {"fast_weight": weights[FAST_STAGE], "encoder_weight": weights[ENCODER], "gate": calibration.gate}
+        blend: dict[str, Any] = {
+            "fast_weight": weights[FAST_STAGE],
+            "encoder_weight": weights[ENCODER],
+            "gate": calibration.gate,
+        }
         encoder = EncoderStage(**parts_of("encoder"), **blend)
     model = TextModel(
         **parts_of("fast"),

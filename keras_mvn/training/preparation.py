@@ -14,7 +14,9 @@ from keras_mvn.data import Examples
 from keras_mvn.data.labels import class_positions, merged_classes
 from keras_mvn.errors import InputError
 from keras_mvn.models import check_memory
-from keras_mvn.text.survey import TOKENS_PER_WORD, Survey, survey_texts
+from keras_mvn.text.rule_sets import default_rules
+from keras_mvn.text.rules import Rules
+from keras_mvn.text.survey import TOKENS_PER_WORD, Survey, fingerprints_of, survey_texts, words_of
 from keras_mvn.trained import Trained
 from keras_mvn.training import starting_points
 from keras_mvn.training.corpus import Texts
@@ -118,7 +120,8 @@ def _read_rows(
     class_weights = _class_weights(settings.class_weight, classes, (weights * is_labelled) @ targets)
     weights *= _row_weights(targets, class_weights)
 
-    survey = survey_texts(texts.chunks(), targets, ~is_given, start.model.tokenizer.rules if start else None)
+    rules = start.model.tokenizer.survey_rules if start else default_rules()
+    survey = survey_texts(texts.chunks(), targets, ~is_given, rules)
     is_usable = (weights > 0) & (survey.word_counts > 0)
     labelled = np.flatnonzero(is_usable & is_labelled)
     if np.count_nonzero(targets[labelled].getnnz(axis=0)) < (1 if earlier else 2):
@@ -135,13 +138,24 @@ def _read_rows(
         fingerprints=survey.fingerprints,
         families=survey.families,
         always_labelled=bool(targets[labelled].getnnz(axis=1).all()) and (not earlier or earlier.model.at_least_one),
-        known_before=earlier.report.fingerprints if earlier else np.zeros(0, np.uint32),
+        known_before=_known_before(texts, survey, rules, earlier),
         split=examples.split,
         training=np.flatnonzero(is_usable & ~is_given),
         validation=_learnable(np.flatnonzero(is_given), targets, multi_label),
         held_out=labelled[:0],
     )
     return rows, survey
+
+
+def _known_before(texts: Texts, survey: Survey, rules: Rules, earlier: Trained | None) -> np.ndarray:
+    """The fingerprints of the earlier model's training texts. Those at hand get theirs under this run's `rules` too."""
+    if earlier is None:
+        return np.zeros(0, np.uint32)
+    known, earlier_rules = earlier.report.fingerprints, earlier.model.tokenizer.survey_rules
+    if earlier_rules == rules:
+        return known
+    as_then = np.concatenate([fingerprints_of(words_of(chunk, earlier_rules)) for chunk in texts.chunks()])
+    return np.append(known, survey.fingerprints[np.isin(as_then.astype(known.dtype), known)].astype(known.dtype))
 
 
 def _learnable(rows: np.ndarray, targets: sparse.csr_matrix, multi_label: bool) -> np.ndarray:

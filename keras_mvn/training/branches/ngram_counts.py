@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from keras_mvn.layers.ngram_keys import START, pack_pairs, unpack
-from keras_mvn.text.near_copies import QUOTE_MARK, is_quoted
+from keras_mvn.text.near_copies import QUOTE_MARK, count_texts, is_quoted
 from keras_mvn.text.vocabulary import MIN_TEXTS
 from keras_mvn.training.corpus import Corpus
 from keras_mvn.training.job import Job
@@ -23,14 +23,11 @@ def common_keys(job: Job, rows: np.ndarray) -> np.ndarray:
         ids, lengths, np.array([token == QUOTE_MARK for token in corpus.tokenizer.get_vocabulary()])[ids]
     )
     keys, columns = np.unique(_pairs(ids, lengths), return_inverse=True)
-    counts = ~quoted & ~np.roll(quoted, 1)
     families = np.unique(job.rows.families[rows], return_inverse=True)[1].repeat(lengths)
-    having = sparse.csr_matrix(
-        (np.ones(counts.sum(), bool), (families[counts], columns[counts])), (len(rows), len(keys))
-    )
+    texts_with = count_texts(columns, len(keys), families, quoted | np.roll(quoted, 1))
     is_private = job.reader.private_tokens()
     first, second = unpack(keys)
-    return np.union1d(ids, keys[(having.getnnz(axis=0) >= MIN_TEXTS) & ~is_private[first] & ~is_private[second]])
+    return np.union1d(ids, keys[(texts_with >= MIN_TEXTS) & ~is_private[first] & ~is_private[second]])
 
 
 def count_ngrams(corpus: Corpus, rows: np.ndarray, known: np.ndarray) -> sparse.csr_matrix:

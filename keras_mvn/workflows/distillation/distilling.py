@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from keras_mvn.cache import default_folder
 from keras_mvn.config import make_settings
 from keras_mvn.data import Examples, ReadOptions, Table, as_examples, as_held_out, as_texts, open_table
 from keras_mvn.data.columns import choose_text_columns, joined_texts
@@ -75,7 +74,7 @@ def distill(
     if copies is not None and copies < 0:
         raise InputError(f"`copies` must be at least 0, got {copies}.")
     more = unlabelled_texts(unlabelled, options, examples.text_columns)
-    teach = CachedTeacher(teacher, Path(cache or default_folder("teachers")) if settings.cache else None)
+    teach = CachedTeacher(teacher, Path(cache) if cache else settings.cache)
     from keras_mvn.training.run import run
     from keras_mvn.workflows.distillation.student import taught_job, untaught_job, without_unlabelled
     from keras_mvn.workflows.fitting import announced
@@ -107,7 +106,7 @@ def self_train(
     teacher = type(classifier)(**params | {"refit": False, "checkpoint": None}).fit(examples, validation=validation)
     logger.info("Labelling the unlabelled texts with that model, and training again.")
     job = untaught_job(teacher.trained, examples, validation, more, make_settings(params))
-    teach = CachedTeacher(teacher, default_folder("teachers") if job.settings.cache else None)
+    teach = CachedTeacher(teacher, job.settings.cache)
     return run(announced(taught_job(job, teach, copies=None))).trained
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from keras_mvn.cache import VectorCache
+from keras_mvn.cache import VectorCache, default_folder
 
 if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
@@ -18,9 +18,10 @@ SECONDS_BETWEEN_REPORTS = 30
 
 
 class CachedTeacher:
-    """Maps texts to probabilities. The cache in `folder` holds them under hashes, and holds no text."""
+    """Maps texts to probabilities. The cache holds them under hashes, and holds no text."""
 
-    def __init__(self, teacher: "TextClassifier", folder: Path | None) -> None:
+    def __init__(self, teacher: "TextClassifier", cache: bool | Path) -> None:
+        folder = default_folder("teachers") if cache is True else cache or None
         self._teacher, self._digest, self._cache = teacher, teacher.keras_model.digest(), VectorCache(folder)
         self._texts_read, self._reported = 0, time.monotonic()
 
