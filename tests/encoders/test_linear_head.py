@@ -87,3 +87,10 @@ def test_a_correction_changes_its_own_text_and_few_others():
     head = fit_head(vectors[[unsure]], np.array([wanted]), CLASSES, near=earlier)
     assert head.logits(vectors[unsure]).argmax() == wanted
     assert accuracy(head, vectors, labels) > accuracy(earlier, vectors, labels) - 0.02
+
+
+def test_many_close_classes_are_not_left_to_their_frequencies():
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 300, 4000)
+    vectors = np.float32(0.3 * random.normal(size=(300, 300))[labels] + random.normal(size=(4000, 300)))
+    assert accuracy(fit_head(vectors[500:], labels[500:], 300), vectors[:500], labels[:500]) > 0.6

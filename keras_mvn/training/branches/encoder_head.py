@@ -75,7 +75,8 @@ class EncoderHeadBranch(Branch):
             generated = rows.origins[chosen] == Origin.GENERATED
             targets, before = targets.toarray(), self._earlier.logits(vectors[generated])[:, old]
             targets[np.ix_(generated, old)] = to_probabilities(before, rows.multi_label)
-        return fit_head(vectors, targets, rows.num_classes, rows.weights[chosen], rows.multi_label, self._earlier)
+        weights, layers = rows.weights[chosen], len(self._embedder.encoder.pooled_layers)
+        return fit_head(vectors, targets, rows.num_classes, weights, rows.multi_label, self._earlier, layers)
 
     def _earlier_head(self) -> LinearHead | None:
         """The head that a run without the earlier rows stays near. A new class starts as an unlikely one."""

@@ -11,7 +11,9 @@ from scipy.special import expit
 # The L2 penalty on the summed loss is 1 where this share of the embeddings' variance lies between the classes, and
 # falls with the square of that share.
 SEPARATION_AT_PENALTY_1 = 0.07
-PENALTY_RANGE = (0.07, 3.0)
+LEAST_PENALTY, MOST_PENALTY = 0.07, 3.0
+# With many classes each has few of the rows, and a stronger penalty would leave only the classes' frequencies.
+MOST_PENALTY_TIMES_CLASSES = 15.0
 PENALTY_NEAR_EARLIER = 0.2
 # Weighting the layers and whitening both help most with many classes. With this many they have half their strength.
 CLASSES_AT_HALF_STRENGTH = 20
@@ -117,7 +119,10 @@ def _class_geometry(centred: np.ndarray, targets: Any, weights: np.ndarray, laye
     floor = max(SHRINKAGE / strength * variances.sum() / centred.shape[1], TINY)
     damping = np.eye(len(gains), dtype=np.float32) + (axes * ((1 + variances / floor) ** -0.5 - 1)) @ axes.T
     separation = between.sum() / (between + within).sum()
-    return gains[:, None] * damping, float(np.clip((SEPARATION_AT_PENALTY_1 / separation) ** 2, *PENALTY_RANGE))
+    penalty = min(
+        (SEPARATION_AT_PENALTY_1 / float(separation)) ** 2, MOST_PENALTY, MOST_PENALTY_TIMES_CLASSES / classes
+    )
+    return gains[:, None] * damping, max(penalty, LEAST_PENALTY)
 
 
 def _principal_axes(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
