@@ -34,6 +34,9 @@ class Examples(ABC):
     text_columns: tuple[str, ...] = ()  # Where a file or a data frame named them.
     sources: Sequence[Path] = ()  # The files and folders behind them, which no output may replace.
     split: Split | None = None
+    # False for the rows that `suggest` picked for being hard, which would bias a score. None where there are none.
+    may_validate: np.ndarray | None = None
+    name = "texts in memory"  # What messages and reports call the source.
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -60,6 +63,10 @@ class Examples(ABC):
         texts = (text for chunk in self.chunks() for text in chunk.texts)
         found = {row: text for row, text in enumerate(texts) if row in wanted}
         return [found[row] for row in rows]
+
+    def row_names(self, rows: Sequence[int]) -> list[str]:
+        """How a user finds the rows at these positions again: here, by the positions themselves."""
+        return list(map(str, rows))
 
     def targets(self, places: np.ndarray, width: int) -> tuple["csr_matrix", np.ndarray]:
         """A row for each text with a 1 for each of its labels, and the rows' weights.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_mvn.data import limits
+from keras_mvn.data import limits, sheets
 from keras_mvn.data.columns import (
     LABEL_NAMES,
     choose_label_columns,
@@ -31,6 +31,7 @@ from keras_mvn.data.labels import (
 )
 from keras_mvn.data.options import ReadOptions
 from keras_mvn.data.readers import open_table
+from keras_mvn.data.readers.shards import join_tables
 from keras_mvn.data.splits import split_by_date, split_by_group
 from keras_mvn.data.table import Block, Table, cell_text, name_key
 from keras_mvn.errors import InputError
@@ -62,6 +63,7 @@ class FileExamples(Examples):
     ) -> None:
         self.table, self._texts, self._options = table, texts, options
         self.text_columns, self.sources = names_of(table, texts), table.sources
+        self.name = table.name
         self.label_column = next(iter(names_of(table, labels)), None)
         self._column = f"Column {describe(table, labels)} of {table.name}"
         known = set() if known_classes is None else {label_key(str(label)) for label in known_classes}
@@ -101,6 +103,16 @@ class FileExamples(Examples):
             _, labels = self._read(block)
             usable = map(self._positions.__contains__, labels)
             yield from ((number, block.shard, cells) for number, cells in compress(rows, usable))
+
+    def row_names(self, rows: Sequence[int]) -> list[str]:
+        """Each row's number as a spreadsheet shows it, with its file if there are several."""
+        wanted = set(rows)
+        found = {
+            row: f"{number} of {shard}" if shard else str(number)
+            for row, (number, shard, _) in enumerate(self.rows())
+            if row in wanted
+        }
+        return [found[row] for row in rows]
 
     def cells(self, name: str) -> list[str]:
         """Each example's cell in the column called `name`, as text. It is "" where its file has no such column."""
@@ -163,6 +175,17 @@ class FileExamples(Examples):
             )
 
 
+def _lined_up(table: Table, first: Table, texts: list[int], labels: list[int], options: ReadOptions) -> Table:
+    """`table`, once it is sure to have the label column and a text column that were chosen in `first`."""
+    text_names, label_names = ([first.header[position] for position in chosen] for chosen in (texts, labels))
+    if sheets.is_sheet(table):
+        return sheets.renamed_like(table, text_names, label_names, options.text_columns)
+    for names, chosen in ((text_names, texts), (label_names, labels)):
+        if not set(map(name_key, names)).intersection(map(name_key, table.header)):
+            raise InputError(f"{table.name} has no column {describe(first, chosen)}. Use the same name in every file.")
+    return table
+
+
 def read_examples(
     source: Any,
     options: ReadOptions | None = None,
@@ -184,18 +207,22 @@ def read_examples(
     """
     options = options or ReadOptions()
     table = open_table(source, options, remembered_text_columns=remembered_text_columns)
+    # The first source says which columns are read, unless it is a sheet from `suggest` and another is not.
+    first, *others = sorted(table.parts or [table], key=sheets.is_sheet)
     option = "--group-column" if options.group_column else "--date-column"
-    split = stated_columns(table, options.group_column or options.date_column, option)[:1]
+    split = stated_columns(first, options.group_column or options.date_column, option)[:1]
+    taken = [*split, *sheets.own_columns(first)]
     texts = choose_text_columns(
-        table, options.text_columns, options.label_column, remembered_text_columns, split, needs_label=True
+        first, options.text_columns, options.label_column, remembered_text_columns, taken, needs_label=True
     )
-    labels = choose_label_columns(table, options.label_column, [*texts, *split])
-    for name, lacking in table.lacking.items():
-        for needed in (texts, labels):
-            if lacking.issuperset(needed):
-                raise InputError(f"{name} has no column {describe(table, needed)}. Use the same name in every file.")
+    labels = choose_label_columns(first, options.label_column, [*texts, *split])
+    table = join_tables([first, *(_lined_up(other, first, texts, labels, options) for other in others)])
     logger.info("%s: text from column %s, label from %s.", table.name, describe(table, texts), describe(table, labels))
     examples = FileExamples(table, texts, labels, options, known_classes)
+    if sheets.is_sheet(first) or any(map(sheets.is_sheet, others)):
+        examples.may_validate = np.array(
+            [name_key(cell) != sheets.UNCERTAIN for cell in examples.cells(sheets.PICKED_AS)]
+        )
     for position in split:
         keys = [cells[position] for _, _, cells in examples.rows()]
         column = f"Column {describe(table, split)} of {table.name}"

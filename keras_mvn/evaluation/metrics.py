@@ -1,5 +1,6 @@
 """Accuracy, calibration, and precision, recall and F1 for each class."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ CALIBRATION_BINS = 15
 
 @dataclass(frozen=True)
 class ClassScores:
+    """The scores of one label, which `rows` of the texts truly have."""
+
     label: Any
     rows: int
     precision: float
@@ -22,11 +25,22 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Answered:
-    """The share of rows at or above a confidence `threshold`, and how often those were right, if there were any."""
+    """The fraction of rows at or above a confidence `threshold`, and how often those were right, if there were any."""
 
     threshold: float
     coverage: float
     precision: float | None
+
+
+@dataclass(frozen=True)
+class GroupScores:
+    """The scores of the rows that have one value, `name`, in the column that an evaluation is broken down by."""
+
+    name: str
+    rows: int
+    accuracy: float
+    macro_f1: float
+    answered: Answered | None
 
 
 @dataclass(frozen=True)
@@ -45,9 +59,23 @@ class Evaluation:
     classes: list[ClassScores]
     answered: Answered | None = None
     baseline: Comparison | None = None
+    groups: list[GroupScores] | None = None
 
 
-def score_outcomes(outcomes: Outcomes, threshold: float | None = None, baseline: Outcomes | None = None) -> Evaluation:
+def score_outcomes(
+    outcomes: Outcomes,
+    threshold: float | None = None,
+    baseline: Outcomes | None = None,
+    groups: Mapping[str, np.ndarray] | None = None,
+) -> Evaluation:
+    """Scores a model's answers.
+
+    Args:
+        outcomes: The answers beside the true labels.
+        threshold: The confidence below which the model abstains, if it does.
+        baseline: Another model's answers for the same rows.
+        groups: The positions of the rows in each group to score apart.
+    """
     truth, predicted = outcomes.truth, outcomes.predicted
     present = np.union1d(truth.indices, predicted.indices)
     # Not by scikit-learn, whose import would take longer than all the rest of `keras-mvn evaluate`.
@@ -62,13 +90,19 @@ def score_outcomes(outcomes: Outcomes, threshold: float | None = None, baseline:
     return Evaluation(
         rows=truth.shape[0],
         accuracy=float(np.mean(outcomes.mistakes == 0)),
-        macro_f1=float(f1s.mean()),
+        macro_f1=float(f1s.mean()) if len(f1s) else 1.0,
         micro_f1=2 * outcomes.hits.nnz / max(truth.nnz + predicted.nnz, 1),
         calibration_error=float(np.average(np.abs(confidence - accuracy), weights=sizes)),
         classes=classes,
-        answered=None if threshold is None else _answered(outcomes, threshold),
+        answered=None if threshold is None else answered_at(outcomes, threshold),
         baseline=None if baseline is None else compare_outcomes(outcomes, baseline),
+        groups=None if groups is None else [_group_scores(*group, outcomes, threshold) for group in groups.items()],
     )
+
+
+def _group_scores(name: str, rows: np.ndarray, outcomes: Outcomes, threshold: float | None) -> GroupScores:
+    scores = score_outcomes(outcomes.of_rows(rows), threshold)
+    return GroupScores(name, scores.rows, scores.accuracy, scores.macro_f1, scores.answered)
 
 
 def reliability(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -79,7 +113,8 @@ def reliability(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return confidence / sizes[sizes > 0], right / sizes[sizes > 0], sizes[sizes > 0]
 
 
-def _answered(outcomes: Outcomes, threshold: float) -> Answered:
+def answered_at(outcomes: Outcomes, threshold: float) -> Answered:
+    """How many rows reach a confidence, and how often their likeliest label is right."""
     answered = outcomes.confidences >= threshold
     return Answered(
         threshold, float(answered.mean()), float(outcomes.right[answered].mean()) if answered.any() else None

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,11 @@ class Outcomes:
     likeliest: np.ndarray
     confidences: np.ndarray
     multi_label: bool
+
+    def of_rows(self, rows: np.ndarray) -> "Outcomes":
+        """The outcomes of the texts at these positions."""
+        by_row = {field.name: value for field in fields(self) if hasattr(value := getattr(self, field.name), "shape")}
+        return replace(self, **{name: value[rows] for name, value in by_row.items()})
 
     @cached_property
     def hits(self) -> sparse.csr_matrix:

@@ -80,3 +80,23 @@ def test_several_sources_are_joined_by_column_name(saved, pairs, tmp_path):
     assert examples.sources == [first, sheet]
     with pytest.raises(InputError, match="other.csv has no column 'label'"):
         read_examples([first, saved("text,category\nlost,x\n", "other.csv")])
+
+
+SHEET = (
+    "message,category,old_label,label,suggested,picked_as\n"
+    "it broke,stale,a long stale note on this row,x,a suggestion of many words indeed,uncertain\n"
+    "it is late,stale,another long stale note here,y,another suggestion of many words,random\n"
+    "left blank,stale,yet one more long stale note,,a third suggestion of many words,random\n"
+)
+
+
+def test_a_sheet_is_read_by_its_own_label_and_only_its_random_rows_validate(saved, pairs):
+    sheet, earlier = saved(SHEET, "next.csv"), saved("text,category\nfirst,x\n")
+    labelled = [("it broke", "x"), ("it is late", "y")]
+    assert pairs(sheet) == labelled
+    assert (read_examples(sheet).may_validate.tolist(), read_examples(earlier).may_validate) == ([False, True], None)
+    for options in (None, ReadOptions(text_columns=("text",), label_column="category")):
+        examples = read_examples([sheet, earlier, sheet], options)
+        assert pairs(examples) == [("first", "x"), *labelled, *labelled]
+        assert examples.may_validate.tolist() == [True, False, True, False, True]
+    assert examples.row_names([2, 0]) == [f"3 of {sheet}", f"2 of {earlier}"]

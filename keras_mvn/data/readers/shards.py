@@ -41,8 +41,14 @@ def read_several(sources: Sequence[Path], read: Read) -> Table:
     """All columns of all `sources`, lined up by name. A column is empty in the rows of a source that lacks it."""
     if not sources:
         raise InputError("The list of sources is empty. Name at least one file.")
-    tables = _read_all(sources, read)
-    return tables[0] if len(tables) == 1 else _join(" + ".join(table.name for table in tables), tables)
+    return join_tables(_read_all(sources, read))
+
+
+def join_tables(tables: list[Table]) -> Table:
+    """The first table's columns keep their positions, and those that only later tables have follow."""
+    if len(tables) == 1:
+        return tables[0]
+    return replace(_join(" + ".join(table.name for table in tables), tables), parts=tables)
 
 
 def _read_all(sources: Sequence[Path], read: Read) -> list[Table]:
@@ -87,5 +93,4 @@ def _join(name: str, tables: list[Table]) -> Table:
         types=types,
         sources=[source for table in tables for source in table.sources],
         class_names=class_names[0],
-        lacking={table.name: {at for at, key in enumerate(header) if key not in found} for table, found in parts},
     )
