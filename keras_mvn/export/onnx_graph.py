@@ -10,6 +10,7 @@ import onnx
 import tensorflow as tf
 from onnx import helper, numpy_helper
 from tf2onnx import optimizer, tfonnx, utils
+from tf2onnx.onnx_opset import tensor
 
 from keras_mvn.layers.common import Tensor
 
@@ -30,8 +31,9 @@ def to_onnx(function: Callable[..., dict[str, Tensor]], **inputs: tf.TensorSpec)
     if not traced.structured_outputs:
         return None
     graph_def, arrays, tables = _without_resources(traced)
-    outputs = dict(zip((tensor.name for tensor in traced.outputs), sorted(traced.structured_outputs), strict=True))
+    outputs = dict(zip((output.name for output in traced.outputs), sorted(traced.structured_outputs), strict=True))
     own = {"LookupTableFindV2": _lookup_handler(tables), "FloorMod": _floor_mod, "Pad": _pad, "PadV2": _pad}
+    own |= {"Gather": _gather, "GatherV2": _gather}
     handlers: dict[str, Any] = {op: (handler, []) for op, handler in own.items()}
     names = {**{f"{name}:0": name for name in inputs}, **outputs}
     with tf.Graph().as_default() as graph, _converting:
@@ -90,11 +92,27 @@ def _floor_mod(graph: Any, node: Any, *_: Any) -> None:
 
 def _pad(graph: Any, node: Any, *_: Any) -> None:
     """tf2onnx's own form pads integers and booleans as floats, and fails on a boolean padding value."""
-    befores_then_afters = graph.make_node("Transpose", [node.input[1]]).output[0]
-    flat = graph.make_const(utils.make_name("flat"), np.array([-1])).output[0]
-    pads = graph.make_node("Reshape", [befores_then_afters, flat]).output
-    graph.replace_input(node, node.input[1], graph.make_node("Cast", pads, {"to": onnx.TensorProto.INT64}).output[0], 1)
+    pads = _flattened(graph, graph.make_node("Transpose", [node.input[1]]).output[0])
+    graph.replace_input(
+        node, node.input[1], graph.make_node("Cast", [pads], {"to": onnx.TensorProto.INT64}).output[0], 1
+    )
     node.type = "Pad"
+
+
+def _gather(graph: Any, node: Any, *_: Any) -> None:
+    """onnxruntime's `GatherElements` looks up single values several times faster than its `Gather`."""
+    table, indices = node.input[:2]
+    if graph.get_rank(table) != 1 or graph.get_rank(indices) == 0:
+        (tensor.GatherV2.version_12 if node.type == "GatherV2" else tensor.Gather.version_11)(graph, node)
+        return
+    values = graph.make_node("GatherElements", [table, _flattened(graph, indices)]).output[0]
+    graph.replace_inputs(node, [values, graph.make_node("Shape", [indices]).output[0]])
+    node.type = "Reshape"
+
+
+def _flattened(graph: Any, name: str) -> str:
+    shape = graph.make_const(utils.make_name("flat"), np.array([-1])).output[0]
+    return graph.make_node("Reshape", [name, shape]).output[0]
 
 
 def _lookup_handler(tables: dict[str, Tensor]) -> Callable[..., None]:

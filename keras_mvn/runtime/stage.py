@@ -1,6 +1,7 @@
 """One stage of a model: a tokeniser, and the ONNX graphs that read its ids."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -8,11 +9,11 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from .batching import STATIC_GROUPS, TRANSFORMER_GROUPS, map_on_cores, padded_groups
+from .batching import STATIC_GROUPS, TRANSFORMER_GROUPS, available_cores, map_on_cores, padded_groups
 from .tokenizer import PortableTokenizer
 
-# The texts that one thread tokenises and scores at a time, in characters.
-CHARACTERS_PER_TASK = 100_000
+# A thread tokenises and scores a task's texts. A larger task has less padding, and a very small one is not worth it.
+LEAST_TASK_CHARACTERS, MOST_TASK_CHARACTERS = 20_000, 2_000_000
 
 Arrays = dict[str, np.ndarray]
 
@@ -69,7 +70,9 @@ class Stage:
             return {name: values[:0] for name, values in self.run([""], names).items()}
         if self.has_transformer:  # Tokenising costs little beside the graph, so the groups are the tasks.
             return self._run_groups(texts, names, inputs, map_on_cores)
-        size = -(-len(texts) // (sum(map(len, texts)) // CHARACTERS_PER_TASK + 1))
+        characters, cores = sum(map(len, texts)), available_cores()
+        tasks = min(characters // LEAST_TASK_CHARACTERS + 1, cores * (characters // (cores * MOST_TASK_CHARACTERS) + 1))
+        size = math.ceil(len(texts) / tasks)
 
         def run_task(start: int) -> Arrays:
             part = slice(start, start + size)

@@ -47,7 +47,7 @@ def both_engines(model):
 )
 def test_the_fast_stage_equals_keras_however_the_texts_are_grouped(settings, monkeypatch):
     monkeypatch.setattr(grouping, "BYTES_PER_GROUP", 500)
-    monkeypatch.setattr(stage, "CHARACTERS_PER_TASK", 500)
+    monkeypatch.setattr(stage, "LEAST_TASK_CHARACTERS", 500)
     for module in (grouping, stage):
         monkeypatch.setattr(module, "STATIC_GROUPS", GroupSize(300, 16))
     model = fast_model(**settings)

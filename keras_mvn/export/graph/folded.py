@@ -12,9 +12,8 @@ from keras_mvn.layers.ngram_keys import is_pair, unpack
 from keras_mvn.models import ViewNetwork
 
 FOLDED_AT_ONCE = 8192
-# Within this bound, exponentials and their sums stay inside float32, so the softmax need not subtract a maximum.
-LARGEST_SCORE = 75.0
-SMALLEST_FLOAT = float(np.finfo(np.float32).tiny)
+# Up to this width, onnxruntime reads a table quicker value by value than row by row.
+NARROW_TABLE = 8
 
 # Makes what `tf.gather` reads rows from.
 MakeTable = Callable[[np.ndarray], Any]
@@ -25,7 +24,7 @@ def float_table(values: np.ndarray) -> tf.Variable:
 
 
 class FoldedViews:
-    """A view network in which a token costs a few look-ups, one exponential and its part of one matrix product.
+    """A view network in which a token costs two look-ups and its part of one softmax and one matrix product.
 
     It expects padding at the end of each text, as the tokeniser gives it.
 
@@ -40,40 +39,33 @@ class FoldedViews:
         parts = [
             network.token_rows(ids[start : start + FOLDED_AT_ONCE]) for start in range(0, len(ids), FOLDED_AT_ONCE)
         ]
-        # A last column of ones makes the weighted sum carry the softmax's denominator. Padding adds nothing to either.
-        rows = np.pad(np.concatenate(parts), ((0, 0), (0, 1)), constant_values=1)
-        scores = np.concatenate([selector.score(part) for part in parts])
-        rows[0] = scores[0] = 0
-        # What a token adds to its own score, and to those of the tokens that follow it.
-        by_lag = np.split(scores, scores.shape[1] // selector.views, axis=1)
-        self._places = selector.place_scores().numpy() if selector.word_order else np.zeros_like(by_lag[0][:1])
-
-        bound = np.sum([np.abs(table).max(axis=0) for table in (*by_lag, self._places)], axis=0)
-        if network.convolutions is not None:
-            bound = np.maximum(bound, np.abs(selector.query).sum(axis=1))
-        self._may_overflow = bool(np.max(bound) > LARGEST_SCORE)
-        self._rows, self._scores_by_lag = make_table(rows), list(map(make_table, by_lag))
+        rows, scores = np.concatenate(parts), np.concatenate([selector.score(part) for part in parts])
+        rows[0] = scores[0] = 0  # Padding adds nothing to a view, or to the scores of the tokens after it.
+        # A row of `scores` holds, for each view, what a token adds to its own score and then to each later token's.
+        self._rows, self._scores, self._lags = make_table(rows), make_table(scores), scores.shape[1] // selector.views
+        self._places = selector.place_scores().numpy() if selector.word_order else None
 
     def logits(self, ids: Tensor) -> Tensor:
         """The network's logits for `(batch, steps)` ids."""
         network = self._network
-        rows, scores = tf.gather(self._rows, ids), self._scores(ids)
+        scores, rows = self._token_scores(ids), tf.gather(self._rows, ids)
         if network.convolutions is not None:
             tokens, positions = network.distinct_tokens(ids)
-            extra = network.convolutions(tf.gather(self._rows, tokens)[:, :-1], positions, mask=tf.not_equal(ids, 0))
-            rows = tf.concat([rows, tf.pad(extra, [[0, 0], [0, 0], [0, 1]], constant_values=1)], axis=1)
-            scores = tf.concat([scores, network.selector.extra_scores(extra)], axis=1)
-        if self._may_overflow:
-            scores = tf.where(rows[:, :, -1:] > 0, scores, MASKED_SCORE)
-            scores -= tf.reduce_max(scores, axis=1, keepdims=True)
-        sums, totals = tf.split(tf.matmul(tf.exp(scores), rows, transpose_a=True), [rows.shape[2] - 1, 1], axis=2)
-        return network.classify(network.chain(sums / tf.maximum(totals, SMALLEST_FLOAT)))
+            extra = network.convolutions(tf.gather(self._rows, tokens), positions, mask=tf.not_equal(ids, 0))
+            rows = tf.concat([rows, extra], axis=1)
+            scores = tf.concat([scores, tf.transpose(network.selector.extra_scores(extra), (0, 2, 1))], axis=2)
+        return network.classify(network.chain(tf.matmul(tf.nn.softmax(scores), rows)))
 
-    def _scores(self, ids: Tensor) -> Tensor:
-        steps = tf.shape(ids)[1]
-        scores = tf.gather(self._places, tf.minimum(tf.range(steps), len(self._places) - 1))
-        for lag, table in enumerate(self._scores_by_lag):
-            scores += tf.gather(table, tf.pad(ids, [[0, 0], [lag, 0]])[:, :-lag] if lag else ids)
+    def _token_scores(self, ids: Tensor) -> Tensor:
+        """The `(batch, views, steps)` scores. All lags come from one look-up, as look-ups take most of the time."""
+        views, earlier = self._network.selector.views, self._lags - 1
+        found = tf.transpose(tf.gather(self._scores, tf.pad(ids, [[0, 0], [earlier, 0]])), (0, 2, 1))
+        scores = MASKED_SCORE * tf.cast(tf.equal(ids, 0), tf.float32)[:, None, :]
+        if self._places is not None:
+            places = tf.minimum(tf.range(tf.shape(ids)[1]), len(self._places) - 1)
+            scores += tf.transpose(tf.gather(self._places, places))
+        for lag in range(self._lags):
+            scores += found[:, lag * views : (lag + 1) * views, earlier - lag : -lag or None]
         return scores
 
 
@@ -98,4 +90,8 @@ def folded_ngram_logits(branch: NgramBranch, ids: Tensor) -> Tensor:
 
 def summed_rows(table: Tensor, rows: Tensor) -> Tensor:
     """For each text, the sum of the table's `(batch, count)` rows. ONNX has no sparse sum."""
-    return tf.reduce_sum(tf.gather(table, rows), axis=1)
+    width = table.shape[1]
+    if width > NARROW_TABLE:
+        return tf.reduce_sum(tf.gather(table, rows), axis=1)
+    cells = rows * width + np.arange(width, dtype=np.int32)[:, None, None]
+    return tf.transpose(tf.reduce_sum(tf.gather(tf.reshape(table, (-1,)), cells), axis=2))
