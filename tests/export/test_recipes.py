@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 
 import kubernetes_validate
 import pytest
@@ -19,7 +20,7 @@ from tests.export.recipes import ROOT, SERVING, image_flags
     [
         "docker-compose --file serving/compose.yaml --profile monitoring config --quiet",
         "actionlint .github/workflows/serving.yml",
-        "hadolint serving/Dockerfile",
+        "hadolint serving/Dockerfile serving/slim/Dockerfile",
         "promtool check config serving/prometheus.yml",
     ],
 )
@@ -50,6 +51,19 @@ def test_an_init_process_passes_signals_to_the_server(tmp_path):
     arguments = shlex.split(paste_commands(tmp_path)[0])
     assert "--init" in arguments[: arguments.index(SERVER_IMAGE)]
     assert yaml.safe_load((SERVING / "compose.yaml").read_text())["services"]["classifier"]["init"] is True
+
+
+def requirements_in(path):
+    return [line for line in path.read_text().splitlines() if not line.startswith("#")]
+
+
+def test_the_slim_image_keeps_the_packages_own_version_bounds():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert set(requirements_in(SERVING / "slim/requirements.txt")) < set(declared)
+
+
+def test_ci_tests_exports_under_the_images_tensorflow_release():
+    assert f"tensorflow=={SERVER_IMAGE.partition(':')[2]}" in requirements_in(ROOT / ".ci/server-release.txt")
 
 
 def parse_server_config(file_name, message_name):
