@@ -51,9 +51,13 @@ class PortableTokenizer:
             return Tokens(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, bool))
         starts, cut = self._readable_starts(texts)
         joined = [self._join(starts[first : first + TEXTS_PER_JOIN]) for first in range(0, len(starts), TEXTS_PER_JOIN)]
-        ids = np.concatenate([np.from_dlpack(part.ids_dlpack) for part in self._pipeline.encode_batch(joined)])
-        if self._definition["max_word_bytes"] and not all(map(str.isascii, joined)):
-            ids = self._without_long_words(ids)
+        parts = [np.from_dlpack(encoding.ids_dlpack) for encoding in self._pipeline.encode_batch(joined)]
+        if self._definition["max_word_bytes"]:
+            parts = [
+                ids if text.isascii() else self._without_long_words(ids)
+                for text, ids in zip(joined, parts, strict=True)
+            ]
+        ids = np.concatenate(parts)
 
         is_token = ids != self._separator
         ends = (~is_token).nonzero()[0]
@@ -66,7 +70,7 @@ class PortableTokenizer:
 
     def words(self, text: str) -> list[tuple[int, int]]:
         """The start and end, in characters, of each of the first `max_tokens` words of `text`. Markup is no word."""
-        text = _valid(text)
+        text = text.replace("\0", " ").encode(errors="replace").decode()
         pattern, end = f"{self._definition['gap']}|({self._definition['word']})", self._max_bytes
         if self._markup and self._markup.is_html(text[: self._markup.max_bytes]):
             pattern, end = f"{self._markup.tag}|{pattern}", self._markup.max_bytes
@@ -101,7 +105,8 @@ class PortableTokenizer:
         if not too_long.any():
             return ids
         keep = np.repeat(~too_long, np.diff(firsts, append=len(ids)))
-        keep[firsts], ids[firsts[too_long]] = True, self._pipeline.token_to_id("[UNK]")
+        keep[firsts], ids = True, ids.copy()
+        ids[firsts[too_long]] = self._pipeline.token_to_id("[UNK]")
         return ids[keep]
 
     @functools.cached_property
@@ -171,10 +176,6 @@ class _Markup:
         code = int(name[2:], 16) if name[1] in "xX" else int(name[1:])
         is_invalid = code > sys.maxunicode or 0xD800 <= code <= 0xDFFF
         return self._markup["entities"].get(f"#{code}", "\ufffd" if is_invalid else chr(code))
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 def _first_bytes(text: str, limit: int, broken: str) -> tuple[str, bool]:

@@ -104,7 +104,8 @@ class WordPieceTokenizer(EncoderTokenizer):
     def pipeline(self) -> tokenizers.Tokenizer:
         pipeline = portable.word_pieces(self.get_vocabulary()[1:], MAX_WORD_BYTES, None)
         cleaning = [step for rules in self._cleaning() for step in portable.steps(rules)]
-        pipeline.normalizer = normalizers.Sequence([*cleaning, normalizers.Lowercase()] if self.lowercase else cleaning)
+        lowering = [normalizers.Lowercase()] if self.lowercase else []
+        pipeline.normalizer = normalizers.Sequence([*cleaning, *lowering, pipeline.normalizer])
         return pipeline
 
     def get_config(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What new models take for HTML.
 
-No pattern can run on past the next `<` that could start the same match, so a text full of unclosed tags takes linear time.
+No pattern runs on past the next `<` that could start the same match, so a text full of unclosed tags still takes
+linear time.
 """
 
 import html
@@ -55,13 +56,19 @@ def html_markup() -> Markup:
     """Tags, comments, styles and scripts are removed, and block tags leave line breaks."""
     known = _names(_INLINE, _SPACED, _LINES, _BLOCKS)
     hidden = [_COMMENT, _element("script"), _element("style"), _element("head")]
-    # A lone `<div>` is more likely mentioned than used, so it is no evidence.
-    evidence = rf"""/{known}\s*>|{_names("body br hr html p")}{_TAG_END}|{known}(?:\s*/>|\s+[\w:-]+=["'][^<>]*>)"""
+    evidence = (
+        rf"/{known}\s*>",
+        rf"""{known}(?:\s*/>|\s+[\w:-]+=["'][^<>]*>)""",
+        f"{_names('br hr')}{_TAG_END}",
+        # These often lack an end tag, but "the <p> element" only mentions one.
+        f"{_names('body html p')}{_TAG_END}(?:[^ ]| [^a-z])",
+        "!--|!(?i:doctype html)",
+    )
     named = {name[:-1]: text for name, text in html.entities.html5.items() if name.endswith(";")}
     # Browsers read the numbers of control characters as Windows-1252.
     numbered = {f"#{code}": html.unescape(f"&#{code};") for code in (0, *range(0x80, 0xA0))}
     return Markup(
-        evidence=f"<(?:{evidence}|!--|!(?i:doctype html))",
+        evidence=f"<(?:{'|'.join(evidence)})",
         code=r"\B`[^`]*`",  # After a letter, a backtick is a mistyped apostrophe.
         replacements=(
             *(Replacement(pattern, "") for pattern in hidden),

@@ -1,44 +1,44 @@
 """Removing HTML from texts, in TensorFlow."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_text as tf_text
 
 from keras_mvn.text.rules import Markup, Table
+from keras_mvn.text.string_ops import change_where, contains, well_formed
 
 _MOST_DIGITS = 7
 _BUCKETS = 2**63 - 1
 
 
-def well_formed(texts: tf.Tensor) -> tf.Tensor:
-    """Valid UTF-8 with spaces for NULs, for the ops that fail on the one or stop at the other."""
-    return tf.strings.regex_replace(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), r"\x00", " ")
-
-
 def is_html(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
     """Whether each of the well-formed `texts` has tags outside quoted code."""
-    return _contains(tf.strings.regex_replace(texts, markup.code, ""), markup.evidence)
+    return contains(tf.strings.regex_replace(texts, markup.code, ""), [markup.evidence])
 
 
 def remove_markup(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
-    """`(batch,)` strings as a browser would show them. Plain texts cost only one search."""
-    places = tf.where(_contains(texts, f"{markup.evidence}|{markup.entity}"))
+    """`(batch,)` strings as a browser would show them."""
+    return change_where(texts, [markup.evidence, markup.entity], _remover(markup))
 
-    def with_markup_removed() -> tf.Tensor:
-        marked = well_formed(tf.strings.substr(tf.gather_nd(texts, places), 0, markup.max_bytes))
-        shown = marked
+
+@functools.cache
+def _remover(markup: Markup) -> Callable[[tf.Tensor], tf.Tensor]:
+    def remove(texts: tf.Tensor) -> tf.Tensor:
+        texts = well_formed(tf.strings.substr(texts, 0, markup.max_bytes))
+        return _decode_entities(change_where(texts, [markup.evidence], remove_tags), markup)
+
+    def remove_tags(texts: tf.Tensor) -> tf.Tensor:
+        shown = texts
         for replacement in markup.replacements:
             shown = tf.strings.regex_replace(shown, replacement.pattern, replacement.text)
-        shown = tf.where(is_html(marked, markup), tf.strings.strip(shown), marked)
-        return tf.tensor_scatter_nd_update(texts, places, _decode_entities(shown, markup))
+        return tf.where(is_html(texts, markup), tf.strings.strip(shown), texts)
 
-    return tf.cond(tf.size(places) > 0, with_markup_removed, lambda: texts)
-
-
-def _contains(texts: tf.Tensor, pattern: str) -> tf.Tensor:
-    return tf.strings.regex_full_match(texts, rf"\C*(?:{pattern})\C*")  # `\C` is any byte, valid or not.
+    # Inlined, its many ops would each cost time even in a batch that skips them.
+    signature = [tf.TensorSpec([None], tf.string)]
+    return tf.function(remove, signature, autograph=False, experimental_attributes={"_noinline": True})
 
 
 def _decode_entities(texts: tf.Tensor, markup: Markup) -> tf.Tensor:

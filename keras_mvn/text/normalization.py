@@ -9,11 +9,12 @@ import tensorflow_text as tf_text
 
 from keras_mvn.text.character_table import map_characters
 from keras_mvn.text.markup import remove_markup
-from keras_mvn.text.markup import well_formed as well_formed
 from keras_mvn.text.rule_sets import PLACEHOLDER as PLACEHOLDER
 from keras_mvn.text.rule_sets import UNSPACED_SCRIPTS as UNSPACED_SCRIPTS
 from keras_mvn.text.rule_sets import default_rules
-from keras_mvn.text.rules import Rules
+from keras_mvn.text.rules import Replacement, Rules
+from keras_mvn.text.string_ops import change_where
+from keras_mvn.text.string_ops import well_formed as well_formed
 
 PADDING, UNKNOWN = "[PAD]", "[UNK]"
 SENTENCE_END = "[END]"
@@ -52,11 +53,17 @@ def rewrite(texts: tf.Tensor, rules: Rules) -> tf.Tensor:
         texts = map_characters(texts, rules.characters)
     if rules.form is not None:
         texts = tf_text.normalize_utf8(texts, rules.form)
-    for replacement in rules.replacements:
-        texts = tf.strings.regex_replace(texts, replacement.pattern, replacement.text)
+    steps = [*rules.replacements]
     if rules.stands_alone is not None:
-        texts = tf.strings.regex_replace(texts, rules.stands_alone, r" \0 ")
-    return texts
+        steps.append(Replacement(rules.stands_alone, r" \0 "))
+
+    def replace(texts: tf.Tensor) -> tf.Tensor:
+        for step in steps:
+            texts = tf.strings.regex_replace(texts, step.pattern, step.text)
+        return texts
+
+    # Most texts need no step, and one search for all of them costs less than three or more replacements.
+    return change_where(texts, [step.pattern for step in steps], replace) if len(steps) > 2 else replace(texts)
 
 
 def fold(texts: tf.Tensor, rules: Rules | None = None) -> tf.Tensor:

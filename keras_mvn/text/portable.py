@@ -15,6 +15,8 @@ from keras_mvn.text.rules import Markup, Rules
 
 _CLASS = re.compile(r"\\.|\[(?:\\.|[^\]\\])+\]")
 _NEEDS_SPELLING = re.compile(r"\\[pPsx]")
+# The word-piece op takes these for Han characters, and `BertNormalizer` does not.
+_OVERLOOKED_HAN = "[\U0002b820-\U0002b91f]"
 # A noncharacter, which makes its word unknown.
 _UNSPELLABLE = "\U0010fffe"
 
@@ -71,8 +73,10 @@ def word_pieces(tokens: Sequence[str], max_word_bytes: int, stands_alone: str | 
         ids, unk_token=UNKNOWN, continuing_subword_prefix=CONTINUATION, max_input_chars_per_word=max_word_bytes
     )
     pipeline = tokenizers.Tokenizer(model)
-    han = r"[\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF}\x{2A700}-\x{2CEAF}\x{2F800}-\x{2FA1F}]"
-    alone = split(han if stands_alone is None else f"{han}|{stands_alone}")
+    pipeline.normalizer = normalizers.BertNormalizer(
+        clean_text=False, handle_chinese_chars=True, strip_accents=False, lowercase=False
+    )
+    alone = split(_OVERLOOKED_HAN if stands_alone is None else f"{_OVERLOOKED_HAN}|{stands_alone}")
     pipeline.pre_tokenizer = pre_tokenizers.Sequence([alone, pre_tokenizers.BertPreTokenizer()])
     return pipeline
 

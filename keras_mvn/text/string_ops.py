@@ -1,0 +1,25 @@
+"""Small helpers for `(batch,)` string tensors."""
+
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+
+def well_formed(texts: tf.Tensor) -> tf.Tensor:
+    """Valid UTF-8 with spaces for NULs, for the ops that fail on the one or stop at the other."""
+    return tf.strings.regex_replace(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), r"\x00", " ")
+
+
+def contains(texts: tf.Tensor, patterns: Sequence[str]) -> tf.Tensor:
+    """Whether any of the `patterns` matches somewhere in each text."""
+    return tf.strings.regex_full_match(texts, rf"\C*(?:{'|'.join(patterns)})\C*")  # `\C` is any byte, valid or not.
+
+
+def change_where(texts: tf.Tensor, patterns: Sequence[str], change: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """Applies `change` only to the texts that contain one of the `patterns`, so the others cost just one search."""
+    places = tf.where(contains(texts, patterns))
+
+    def changed() -> tf.Tensor:
+        return tf.tensor_scatter_nd_update(texts, places, change(tf.gather_nd(texts, places)))
+
+    return tf.cond(tf.size(places) > 0, changed, lambda: texts)
