@@ -10,7 +10,6 @@ import tensorflow_text as tf_text
 from keras_mvn.text.character_table import map_characters
 from keras_mvn.text.markup import remove_markup
 from keras_mvn.text.rule_sets import PLACEHOLDER as PLACEHOLDER
-from keras_mvn.text.rule_sets import UNSPACED_SCRIPTS as UNSPACED_SCRIPTS
 from keras_mvn.text.rule_sets import default_rules
 from keras_mvn.text.rules import Replacement, Rules
 from keras_mvn.text.string_ops import change_where
@@ -24,7 +23,6 @@ MAX_WORD_BYTES = 200
 # Far more than real text needs. It bounds the work that a huge text can cause.
 MAX_BYTES_PER_TOKEN = 16
 
-PRIVATE_DATA = r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+|\d(?:[ .-]{0,3}\d){6,}"
 _CLOSERS = r"""["'”’)\]」』]*"""
 # A full stop needs a space after it, unlike the other marks: 3.50 is no boundary, and Chinese has no spaces.
 _SENTENCE_MARK = rf"\.{_CLOSERS}\s|[!?。।؟]+{_CLOSERS}"

@@ -14,11 +14,11 @@ PLACEHOLDER = "PRIVATE"
 # An encoder's vocabulary is fixed, and it would read "private" as the English word.
 ENCODER_PLACEHOLDER = "#"
 
-UNSPACED_SCRIPTS = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_UNSPACED_SCRIPTS = r"\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # Emoji, and scripts written without spaces. The word-piece op itself separates punctuation and Han characters.
-_STANDS_ALONE = rf"[\p{{So}}\x{{1F3FB}}-\x{{1F3FF}}{UNSPACED_SCRIPTS}]"
+_STANDS_ALONE = rf"[\p{{So}}\x{{1F3FB}}-\x{{1F3FF}}{_UNSPACED_SCRIPTS}]"
 _SPACE = r"\s\p{Z}\p{Cc}"
-_LETTER = rf"[^{_SPACE}\p{{P}}\p{{S}}\p{{Han}}{UNSPACED_SCRIPTS}]"
+_LETTER = rf"[^{_SPACE}\p{{P}}\p{{S}}\p{{Han}}{_UNSPACED_SCRIPTS}]"
 # The word-piece op cannot be built from a vocabulary that holds certain ones of these.
 _CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n\r"]
 
@@ -79,7 +79,7 @@ def _ascii_digits() -> dict[str, str]:
 
 def _hiding(placeholder: str) -> tuple[Replacement, ...]:
     """One pattern for all three would take quadratic time on a long run of digits and separators."""
-    patterns = (_address(UNSPACED_SCRIPTS + r"\p{Han}"), _key(), _LONG_NUMBER)
+    patterns = (_address(_UNSPACED_SCRIPTS + r"\p{Han}"), _key(), _LONG_NUMBER)
     return tuple(Replacement(pattern, placeholder) for pattern in patterns)
 
 
@@ -128,6 +128,6 @@ def format_1_rules() -> Rules:
         raw_text_rules(),
         characters=Table.of(_case_folding()),
         form="NFC",
-        replacements=(Replacement(f"{_address(UNSPACED_SCRIPTS)}|{_FORMAT_1_LONG_NUMBER}", f" {PLACEHOLDER} "),),
+        replacements=(Replacement(f"{_address(_UNSPACED_SCRIPTS)}|{_FORMAT_1_LONG_NUMBER}", f" {PLACEHOLDER} "),),
         stands_alone=_STANDS_ALONE,
     )
