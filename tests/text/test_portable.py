@@ -5,6 +5,7 @@ import io
 import json
 import multiprocessing
 import pickle
+import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,7 +80,10 @@ def test_odd_texts_get_equal_ids(kind, max_tokens):
 
 @pytest.mark.parametrize("kind", ["default", "format 1", "uncased"])
 def test_every_character_gets_equal_ids(kind):
-    assert_equal_ids(KINDS[kind](4096), every_character(200))
+    texts = every_character(200)
+    if kind == "uncased":  # The libraries' versions of Unicode differ on the lower case of the newest Latin letters.
+        texts = [re.sub("[\ua7c0-\ua7ef]", "", text) for text in texts]
+    assert_equal_ids(KINDS[kind](4096), texts)
 
 
 def test_sentence_pieces_get_equal_ids():

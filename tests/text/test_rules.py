@@ -61,7 +61,7 @@ def test_code_and_comparisons_are_no_markup(text):
 
 
 def test_the_byte_limit_counts_what_is_left_after_markup():
-    ids, cut = Tokenizer(["late"], max_tokens=4).tokenize(tf.constant([STYLE + "late", "<p>" + " late" * 20]))
+    ids, cut = Tokenizer(["late"], max_tokens=4).tokenize(tf.constant([STYLE + "late", "<p>" + "late " * 20]))
     assert ids.to_list() == [[4], [4] * 4]
     assert cut.numpy().tolist() == [False, True]
 

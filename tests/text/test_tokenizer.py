@@ -9,7 +9,7 @@ from keras_mvn.text.vocabulary import choose_vocabulary
 
 
 def tokens(text, tokenizer=None, **arguments):
-    tokenizer = tokenizer or Tokenizer(learn_vocabulary([text, text + " again"]), **arguments)
+    tokenizer = tokenizer or Tokenizer([word.decode() for word in survey.words_of([text])[0].numpy()], **arguments)
     return [tokenizer.get_vocabulary()[id_] for id_ in tokenizer(tf.constant([text]))[0]]
 
 
@@ -81,6 +81,6 @@ def test_counting_forgets_rare_words_to_bound_memory(monkeypatch):
 
 
 def test_pretrained_pieces_stand_in_for_rare_words_unless_they_are_mere_letters():
-    found = survey_texts([["lateness поздно", "lateness, поздно", "lately " * 20, "lately"]])
+    found = survey_texts([["lateness поздно", "поздно: lateness", "lately " * 20, "lately"]])
     vocabulary = choose_vocabulary(found, ["late", "##ness", "##ly"])
     assert {"lateness", "поздно", "lately"} & set(vocabulary) == {"поздно", "lately"}
