@@ -12,10 +12,12 @@ from keras_mvn.errors import InputError
 logger = logging.getLogger(__name__)
 
 ENGLISH_ENCODER = "intfloat/e5-small-v2"
+SIMILARITY_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 PINNED_REVISIONS = {
     DEFAULT_VECTORS: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     ENGLISH_ENCODER: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    SIMILARITY_ENCODER: "a50ef00143b4d5391434df20ae11632588ac25be",
     MULTILINGUAL_ENCODER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
 WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"

@@ -21,7 +21,7 @@ from keras_mvn.trained import Trained
 from keras_mvn.training.branches.embeddings import Embedder
 from keras_mvn.training.branches.encoder_choice import choose_encoder
 from keras_mvn.training.readers import Reader, TableReader, TransformerReader
-from keras_mvn.training.rows import Rows
+from keras_mvn.training.rows import Origin, Rows
 
 SHORTEST_LIMIT = 256
 TEXTS_TO_CHOOSE_AN_ENCODER = 1000
@@ -43,7 +43,8 @@ def fresh(rows: Rows, survey: Survey, settings: Settings, effort: Effort) -> dic
         parts["tuned_encoder"] = TransformerReader(*load_encoder(settings.encoder, max_tokens))
     elif effort != "fast":
         sample = rows.texts.at(rows.training[:: len(rows.training) // TEXTS_TO_CHOOSE_AN_ENCODER + 1])
-        source = settings.frozen_encoder or choose_encoder(sample)
+        labelled = len(rows.of_origin(rows.training, Origin.LABELLED))
+        source = settings.frozen_encoder or choose_encoder(sample, rows.num_classes, labelled)
         parts["frozen_encoder"] = Embedder(source, settings.max_tokens, settings.cache)
 
     vectors = _pretrained_vectors(rows, survey, settings)

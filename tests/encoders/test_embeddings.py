@@ -59,7 +59,7 @@ def test_a_failed_download_names_the_fast_effort(monkeypatch):
     with pytest.raises(InputError, match="--effort fast"):
         Embedder(hub.ENGLISH_ENCODER)
     with pytest.raises(InputError, match="--effort fast"):
-        choose_encoder(TEXTS)
+        choose_encoder(TEXTS, 2, 100)
 
 
 def test_all_of_a_models_files_come_from_one_revision(tmp_path, monkeypatch):
@@ -92,8 +92,15 @@ def test_all_of_a_models_files_come_from_one_revision(tmp_path, monkeypatch):
 def test_other_languages_get_the_multilingual_encoder(texts, is_english, caplog):
     try:
         with caplog.at_level("INFO", "keras_mvn"):
-            source = choose_encoder(texts)
+            source = choose_encoder(texts, 2, 100)
     except InputError as error:
         pytest.skip(str(error))
     assert source == (hub.ENGLISH_ENCODER if is_english else hub.MULTILINGUAL_ENCODER)
     assert ("multilingual" in caplog.text) != is_english
+
+
+@pytest.mark.parametrize(("num_classes", "rows"), [(11, 5000), (3, 5)])
+def test_many_classes_or_hardly_any_rows_get_the_similarity_encoder(num_classes, rows, folders, monkeypatch):
+    monkeypatch.setattr(hub, "locate", lambda *_: Path(folders["bert"]))
+    assert choose_encoder(TEXTS, num_classes, rows) == hub.SIMILARITY_ENCODER
+    assert choose_encoder(TEXTS, 10, 20) == hub.ENGLISH_ENCODER
