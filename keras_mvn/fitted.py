@@ -1,5 +1,6 @@
 """Everything that a trained classifier does. It is kept apart from the estimator, as scikit-learn is slow to load."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,14 +11,13 @@ import numpy as np
 from keras_mvn import storage
 from keras_mvn.data import Examples, ReadOptions, Table, as_examples, as_labelled, predict_table, text_parts
 from keras_mvn.data.atomic import check_writable
-from keras_mvn.data.examples import object_column
 from keras_mvn.data.labels import label_position
 from keras_mvn.errors import InputError
 from keras_mvn.explanation import Explanations
 from keras_mvn.export import DEFAULT_TOP_K, ExportFormat, export_model
-from keras_mvn.runtime import Effort, Prediction
-from keras_mvn.runtime.abstention import Threshold, choose_threshold
-from keras_mvn.runtime.answers import best_labels, blank_rows, label_set_columns, ranked_columns
+from keras_mvn.runtime import Abstention, Effort, Prediction
+from keras_mvn.runtime.abstention import Threshold, choose_abstention, choose_threshold
+from keras_mvn.runtime.answers import Columns, answer_columns, details, labels_for
 from keras_mvn.runtime.explaining import explain
 from keras_mvn.runtime.predictor import EFFORTS
 from keras_mvn.runtime.streaming import PredictionStream
@@ -90,25 +90,50 @@ class FittedClassifier:
         return _joined([prediction.probabilities for _, prediction in self._predictions(self._parts(texts), effort)])
 
     @also_takes_x_and_y
-    def predict(self, texts: Any, precision: float | None = None, *, effort: Effort | None = None) -> np.ndarray:
-        """Each text's likeliest label, or None for a missing or blank text.
+    def predict(
+        self,
+        texts: Any,
+        precision: float | None = None,
+        *,
+        min_confidence: float | None = None,
+        reject_unknown: bool = False,
+        effort: Effort | None = None,
+    ) -> np.ndarray:
+        """Each text's likeliest label, or None for a missing or blank text and where the model abstains.
 
-        A model that gives several labels returns a list of them for each text, which is empty for a blank one.
+        A model that gives several labels returns a list for each text, without the labels that it is unsure of.
 
         Args:
             texts: The texts.
-            precision: Also answer None below the confidence that `threshold_for` gives.
+            precision: Abstain below the confidence that `threshold_for` gives, and on unknown texts.
+            min_confidence: Abstain below this confidence.
+            reject_unknown: Abstain on texts that are unlike the training texts.
             effort: Which texts reach the encoder stage.
         """
-        least, parts = self._min_confidence(precision, effort), self._predictions(self._parts(texts), effort)
-        return _joined([self._labels(part, prediction, least) for part, prediction in parts])
+        abstention = self._abstention(precision, min_confidence, reject_unknown, effort)
+        parts = self._predictions(self._parts(texts), effort)
+        return _joined([labels_for(part, prediction, self.classes_, abstention) for part, prediction in parts])
 
-    def _labels(self, texts: Sequence[str], prediction: Prediction, min_confidence: float | None) -> np.ndarray:
-        if prediction.chosen is None:
-            return best_labels(prediction.probabilities, self.classes_, min_confidence, blank_rows(texts))
-        prediction.chosen[blank_rows(texts)] = False
-        sets = label_set_columns(prediction.probabilities, prediction.chosen, self.classes_)["prediction"]
-        return object_column([labels.tolist() for labels in sets])
+    @also_takes_x_and_y
+    def predict_details(
+        self,
+        texts: Any,
+        precision: float | None = None,
+        *,
+        min_confidence: float | None = None,
+        reject_unknown: bool = False,
+        effort: Effort | None = None,
+    ) -> dict[str, np.ndarray]:
+        """What lies behind each answer, as columns that `pandas.DataFrame` takes. The arguments are those of `predict`.
+
+        Returns:
+            `prediction`, as `predict` gives it; the likeliest label's `confidence`; `abstained`, which is `unknown`,
+            `unsure` or None; `unknown`, a score from 0 to 1 that is 0.5 or more for a text unlike the training texts;
+            and the `stage` that answered, `fast` or `encoder`.
+        """
+        abstention = self._abstention(precision, min_confidence, reject_unknown, effort)
+        parts = self._predictions(self._parts(texts), effort)
+        return _joined_columns([details(part, prediction, self.classes_, abstention) for part, prediction in parts])
 
     def threshold_for(self, precision: float, *, effort: Effort | None = None) -> Threshold:
         """The confidence from which answers should be right this often, and the share of texts expected to reach it."""
@@ -123,6 +148,8 @@ class FittedClassifier:
         top_k: int = 1,
         precision: float | None = None,
         *,
+        min_confidence: float | None = None,
+        reject_unknown: bool = False,
         effort: Effort | None = None,
     ) -> int:
         """Streams each row of a file, with `prediction` and `confidence` added, and returns the number of rows.
@@ -132,25 +159,21 @@ class FittedClassifier:
             output: The file to write. Without it, CSV goes to standard output.
             options: How to read `source`.
             top_k: Above 1, the runners-up follow as `prediction_2`, `confidence_2` and so on.
-            precision: Leave `prediction` empty below the confidence that `threshold_for` gives.
+            precision, min_confidence, reject_unknown: Leave `prediction` empty where `predict` would abstain. A last
+                column, `abstained`, then says whether the text was `unknown` or the model `unsure`.
             effort: Which texts reach the encoder stage.
         """
         if top_k < 1:
             raise InputError(f"`top_k` must be at least 1, got {top_k}.")
-        least, separator = self._min_confidence(precision, effort), (options or ReadOptions()).label_separator
+        abstention = self._abstention(precision, min_confidence, reject_unknown, effort)
+        separator = (options or ReadOptions()).label_separator
         if output is not None:
             check_writable(output := Path(output), self._model.sources)
-
-        def columns(part: Prediction) -> dict[str, np.ndarray]:
-            if part.chosen is not None and top_k == 1:
-                return label_set_columns(part.probabilities, part.chosen, self.classes_, separator)
-            return ranked_columns(part.probabilities, self.classes_, top_k, least)
-
         with self._stream(effort) as stream:
 
             def new_columns(texts: list[str]) -> dict[str, np.ndarray]:
-                parts = [columns(prediction) for _, prediction in stream.parts(texts)]
-                return {name: _joined([part[name] for part in parts]) for name in parts[0]}
+                parts = (prediction for _, prediction in stream.parts(texts))
+                return _joined_columns([answer_columns(p, self.classes_, abstention, top_k, separator) for p in parts])
 
             return predict_table(source, output, options, new_columns, remembered_text_columns=self.text_columns_)
 
@@ -160,7 +183,8 @@ class FittedClassifier:
 
         The stage that answers a text at this `effort` also explains it.
         """
-        predictor, classes, effort = self._model.predictor, self.classes_.tolist(), self._effort(effort)
+        effort = self._effort(effort)
+        predictor, classes = self._model.predictor_for(effort), self.classes_.tolist()
         place = None if label is None else label_position(label, self.classes_)
         found = (each for part in self._parts(texts) for each in explain(predictor, part, classes, place, effort))
         return Explanations(found, self._model.sources)
@@ -172,6 +196,8 @@ class FittedClassifier:
         labels: Any = None,
         *,
         precision: float | None = None,
+        min_confidence: float | None = None,
+        reject_unknown: bool = False,
         baseline: "FittedClassifier | None" = None,
         report: str | Path | None = None,
         effort: Effort | None = None,
@@ -181,14 +207,15 @@ class FittedClassifier:
         Args:
             texts: The texts; or, without `labels`, the result of `read_examples`, a data frame or a dataset.
             labels: A label, or a list of labels, for each text.
-            precision: Also score the answers that `predict` would give with it.
+            precision, min_confidence, reject_unknown: Also score the answers that `predict` would give with these.
             baseline: Another classifier, to test whether this one is worse.
             report: An HTML file to write.
             effort: Which texts reach the encoder stage, in the baseline too.
         """
         from keras_mvn.evaluation import score_outcomes
 
-        least, examples = self._min_confidence(precision, effort), self._examples(texts, labels)
+        abstention = self._abstention(precision, min_confidence, reject_unknown, effort)
+        least, examples = None if abstention is None else abstention.min_confidence, self._examples(texts, labels)
         if report is not None:
             check_writable(report, [examples, self._model.sources, baseline and baseline._model.sources])
         outcomes = self._outcomes(examples, effort)
@@ -226,6 +253,8 @@ class FittedClassifier:
         int8: bool = False,
         allow_label_change: bool = False,
         precision: float | None = None,
+        min_confidence: float | None = None,
+        reject_unknown: bool = False,
         effort: Effort | None = None,
     ) -> Path | None:
         """Writes the next numbered version for TF Serving, or an ONNX folder, and returns it.
@@ -233,7 +262,7 @@ class FittedClassifier:
         Of several workers, only the chief does; the others return None. With `precision`, the export abstains as
         `predict` does. `keras_mvn.export.export_model` describes the other arguments.
         """
-        least = self._min_confidence(precision, effort) or 0.0
+        abstention = self._abstention(precision, min_confidence, reject_unknown, effort)
         if not self._is_chief():
             return None
         return export_model(
@@ -244,7 +273,7 @@ class FittedClassifier:
             top_k=top_k,
             int8=int8,
             allow_label_change=allow_label_change,
-            min_confidence=least,
+            **(dataclasses.asdict(abstention) if abstention else {}),
             effort=self._effort(effort),
         )
 
@@ -258,8 +287,11 @@ class FittedClassifier:
             raise InputError(f"`effort` must be one of {', '.join(EFFORTS)}, got {effort!r}.")
         return effort
 
-    def _min_confidence(self, precision: float | None, effort: Effort | None) -> float | None:
-        return None if precision is None else self.threshold_for(precision, effort=effort).confidence
+    def _abstention(
+        self, precision: float | None, min_confidence: float | None, reject_unknown: bool, effort: Effort | None
+    ) -> Abstention | None:
+        threshold = None if precision is None else self.threshold_for(precision, effort=effort)
+        return choose_abstention(threshold, min_confidence, reject_unknown)
 
     def _parts(self, texts: Any) -> Iterator[list[str]]:
         return text_parts(texts, self._model.description.text_columns)
@@ -268,7 +300,8 @@ class FittedClassifier:
         return as_examples(texts, labels, remembered_text_columns=self._model.description.text_columns)
 
     def _stream(self, effort: Effort | None) -> PredictionStream:
-        return PredictionStream(self._model.predictor, self._effort(effort))
+        effort = self._effort(effort)
+        return PredictionStream(self._model.predictor_for(effort), effort)
 
     def _predictions(
         self, chunks: Iterable[list[str]], effort: Effort | None
@@ -282,6 +315,10 @@ class FittedClassifier:
 
         predictions = (prediction for _, prediction in self._predictions(examples.text_chunks(), effort))
         return collect_outcomes(examples, self.classes_, predictions, self._model.predictor.multi_label)
+
+
+def _joined_columns(parts: list[Columns]) -> Columns:
+    return {name: _joined([part[name] for part in parts]) for name in parts[0]}
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:

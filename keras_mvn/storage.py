@@ -17,7 +17,7 @@ from keras_mvn.export.labels import label_names
 from keras_mvn.runtime import Effort, OnnxPredictor, Predictor
 from keras_mvn.runtime.abstention import Threshold, choose_threshold
 from keras_mvn.runtime.model_file import FORMAT_VERSION, KERAS_WEIGHTS, MEMBER, RUNTIME_FOLDER, Description, ModelFile
-from keras_mvn.tensorflow_import import prepare_tensorflow
+from keras_mvn.tensorflow_import import has_gpu, prepare_tensorflow
 
 if TYPE_CHECKING:
     from keras_mvn.models.text_model import TextModel
@@ -69,9 +69,21 @@ class OpenModel:
         # A file without graphs is not converted now: its encoder, in int8, would give slightly different answers.
         if self.file is None and (files := _runtime_files(model, labels)):
             return OnnxPredictor(files)
+        return self._on_tensorflow
+
+    def predictor_for(self, effort: Effort | None) -> Predictor:
+        """`predictor`, unless an encoder would read every text and TensorFlow has a GPU to run it on."""
+        predictor = self.predictor
+        if predictor.resolve(effort) != "auto" and predictor.is_slow(effort) and has_gpu():
+            return self._on_tensorflow
+        return predictor
+
+    @cached_property
+    def _on_tensorflow(self) -> Predictor:
+        model = self.keras_model
         from keras_mvn.export.graph.fallback import TensorFlowPredictor
 
-        return TensorFlowPredictor(model, labels)
+        return TensorFlowPredictor(model, label_names(self.description.labels))
 
     @cached_property
     def digest(self) -> str:

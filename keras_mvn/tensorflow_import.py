@@ -1,13 +1,17 @@
 """What has to happen before a model first needs TensorFlow, which most predictions never do."""
 
+import functools
+import importlib.util
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from keras_mvn.errors import InputError
 
 # The command line puts its quiet import here.
 before_import: list[Callable[[], None]] = []
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
 _forked_from_tensorflow = False
 
 
@@ -21,6 +25,21 @@ def prepare_tensorflow() -> None:
         )
     for step in before_import:
         step()
+
+
+def has_gpu() -> bool:
+    """Whether this process can run TensorFlow on a GPU. Only a machine with NVIDIA's driver loads it to find out."""
+    return not _forked_from_tensorflow and _tensorflow_sees_gpu()
+
+
+@functools.cache
+def _tensorflow_sees_gpu() -> bool:
+    if not NVIDIA_DRIVER.exists() or importlib.util.find_spec("tensorflow") is None:
+        return False
+    prepare_tensorflow()
+    import tensorflow as tf
+
+    return bool(tf.config.get_visible_devices("GPU"))
 
 
 def _note_fork() -> None:

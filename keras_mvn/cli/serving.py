@@ -6,7 +6,7 @@ from typer import Option
 
 from keras_mvn import server
 from keras_mvn.cli.options import Model, Precision
-from keras_mvn.cli.using import EffortOption
+from keras_mvn.cli.using import EffortOption, MinConfidence, RejectUnknown
 from keras_mvn.runtime.signatures import DEFAULT_TOP_K
 from keras_mvn.server.limits import Limits
 from keras_mvn.server.running import DEFAULT_HOST, DEFAULT_PORT
@@ -19,7 +19,8 @@ def serve(
     name: Annotated[str | None, Option(help="The model's name in URLs. By default, the file's stem.")] = None,
     effort: EffortOption = None,
     precision: Precision = None,
-    min_confidence: Annotated[float | None, Option(min=0, max=1, help="Abstain below this confidence.")] = None,
+    min_confidence: MinConfidence = None,
+    reject_unknown: RejectUnknown = False,
     top_k: Annotated[int, Option(min=1, help="How many labels the top_k signature gives.")] = DEFAULT_TOP_K,
     allow_label_change: Annotated[
         bool, Option("--allow-label-change", help="Take up a replaced MODEL even if its labels differ.")

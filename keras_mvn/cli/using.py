@@ -31,6 +31,10 @@ logger = logging.getLogger(__name__)
 
 WORSE_THAN_BASELINE = 3  # The exit status. 1 is a mistake in the input, and 2 one in the options.
 
+MinConfidence = Annotated[float | None, Option(min=0, max=1, help="Abstain below this confidence.")]
+RejectUnknown = Annotated[
+    bool, Option("--reject-unknown", help="Abstain on texts unlike the training texts. --precision implies it.")
+]
 EffortOption = Annotated[
     Effort | None,
     Option(help="Which texts the encoder stage reads: none, the unsure ones, or all. By default, the model decides."),
@@ -47,12 +51,23 @@ def predict(
     ] = None,
     top_k: Annotated[int, Option(min=1, help="How many labels to give for each row.")] = 1,
     precision: Precision = None,
+    min_confidence: MinConfidence = None,
+    reject_unknown: RejectUnknown = False,
     effort: EffortOption = None,
 ) -> None:
     """Write each row of DATA with its prediction and confidence."""
     output, options = None if output == Path("-") else output, read_options(context)
     classifier = FittedClassifier.of(_opened(model, precision, effort))
-    classifier.predict_file(data, output, options, top_k, precision, effort=effort)
+    classifier.predict_file(
+        data,
+        output,
+        options,
+        top_k,
+        precision,
+        min_confidence=min_confidence,
+        reject_unknown=reject_unknown,
+        effort=effort,
+    )
 
 
 @also_takes(READING)
@@ -64,6 +79,8 @@ def evaluate(
     report: Annotated[Path | None, Option(help="An HTML file to write, with curves and the worst errors.")] = None,
     baseline: Annotated[Path | None, Option(help="A model to compare with. Exits with 3 if MODEL is worse.")] = None,
     precision: Precision = None,
+    min_confidence: MinConfidence = None,
+    reject_unknown: RejectUnknown = False,
     effort: EffortOption = None,
     views: Annotated[str | None, Option(help="Also score each view alone, by naive Bayes fitted to this data.")] = None,
 ) -> None:
@@ -75,7 +92,15 @@ def evaluate(
     examples, fitted_to = read_data(context, description), read_beside(context, "views", description)
 
     classifier = FittedClassifier.of(opened)
-    evaluation = classifier.evaluate(examples, precision=precision, baseline=other, report=report, effort=effort)
+    evaluation = classifier.evaluate(
+        examples,
+        precision=precision,
+        min_confidence=min_confidence,
+        reject_unknown=reject_unknown,
+        baseline=other,
+        report=report,
+        effort=effort,
+    )
     view_scores = classifier.score_views(fitted_to, examples) if fitted_to else None
     if as_json:
         print(json.dumps({**dataclasses.asdict(evaluation), "views": view_scores}, ensure_ascii=False))
@@ -120,6 +145,8 @@ def export(
     format: Annotated[ExportFormat, Option(help="For TF Serving, or for onnxruntime alone.")] = "saved-model",
     top_k: Annotated[int, Option(min=1, help="How many labels the top_k signature gives.")] = DEFAULT_TOP_K,
     precision: Precision = None,
+    min_confidence: MinConfidence = None,
+    reject_unknown: RejectUnknown = False,
     effort: EffortOption = None,
     int8: Annotated[bool, Option("--int8", help="Store the large tables in a byte for each value.")] = False,
     allow_label_change: Annotated[
@@ -136,6 +163,8 @@ def export(
         int8=int8,
         allow_label_change=allow_label_change,
         precision=precision,
+        min_confidence=min_confidence,
+        reject_unknown=reject_unknown,
         effort=effort,
     )
     if version is None:

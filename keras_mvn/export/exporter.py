@@ -12,6 +12,7 @@ from keras_mvn.export.labels import check_label_count, label_names
 from keras_mvn.export.onnx_folder import write_onnx_folder
 from keras_mvn.export.versions import ExportFormat, check_destination, publish, replace_folder
 from keras_mvn.runtime import Effort
+from keras_mvn.runtime.abstention import choose_abstention
 from keras_mvn.runtime.predictor import EFFORTS
 from keras_mvn.runtime.signatures import DEFAULT_TOP_K
 from keras_mvn.tensorflow_import import prepare_tensorflow
@@ -29,7 +30,8 @@ def export_model(
     top_k: int = DEFAULT_TOP_K,
     int8: bool = False,
     allow_label_change: bool = False,
-    min_confidence: float = 0.0,
+    min_confidence: float | None = None,
+    reject_unknown: bool = False,
     effort: Effort | None = None,
 ) -> Path:
     """Writes a checked export, and returns its folder.
@@ -44,6 +46,7 @@ def export_model(
         int8: Store a SavedModel's large tables in a byte for each value.
         allow_label_change: Go ahead even if the labels differ from the previous export's.
         min_confidence: Below this, `serving_default` answers with an empty label.
+        reject_unknown: It does so too for a text that is unlike the training texts.
         effort: Which texts reach the encoder stage; by default, the model decides. `fast` leaves the encoder out.
     """
     names = label_names(labels)
@@ -52,6 +55,7 @@ def export_model(
     for name, value, choices in (("format", format, get_args(ExportFormat)), ("effort", effort or "auto", EFFORTS)):
         if value not in choices:
             raise InputError(f"`{name}` must be one of {', '.join(choices)}, got {value!r}.")
+    abstention = choose_abstention(None, min_confidence, reject_unknown)
     if int8 and format == "onnx":
         raise InputError("`int8` is for the format saved-model. In an ONNX export, the encoder is always in int8.")
     check_destination(directory, names, allow_label_change, format)
@@ -62,7 +66,7 @@ def export_model(
     with full_disk_reported(tempfile.gettempdir()), tempfile.TemporaryDirectory() as scratch, tf.device("CPU"):
         export = Path(scratch)
         if format == "onnx":
-            write_onnx_folder(export, _converted(model, names, effort), int(top_k), float(min_confidence))
+            write_onnx_folder(export, _converted(model, names, effort), int(top_k), abstention)
             return replace_folder(export, Path(directory))
         from keras_mvn.export.graph.assembled import graph_for
         from keras_mvn.export.saved_model import write_saved_model
@@ -70,8 +74,8 @@ def export_model(
 
         graph = graph_for(model, int8, effort)
         check_label_count(graph.num_classes, names)
-        with verifying(export, graph, names, min_confidence):
-            write_saved_model(export, graph, names, int(top_k), min_confidence)
+        with verifying(export, graph, names, abstention):
+            write_saved_model(export, graph, names, int(top_k), abstention)
         return publish(export, Path(directory), names, allow_label_change)
 
 

@@ -1,5 +1,6 @@
 """The ONNX export: a folder that needs only onnxruntime, `tokenizers` and NumPy."""
 
+import dataclasses
 import json
 import subprocess
 import sys
@@ -7,11 +8,22 @@ from importlib import resources
 from pathlib import Path
 
 from keras_mvn.errors import InputError
+from keras_mvn.runtime import Abstention
 from keras_mvn.runtime.onnx_predictor import MANIFEST
 
 PACKAGE = "keras_mvn_runtime"
 # The modules of `keras_mvn.runtime` that import nothing else of keras-mvn.
-MODULES = ("__init__", "batching", "onnx_predictor", "predictor", "signatures", "stage", "tokenizer", "word_scores")
+MODULES = (
+    "__init__",
+    "batching",
+    "decisions",
+    "onnx_predictor",
+    "predictor",
+    "signatures",
+    "stage",
+    "tokenizer",
+    "word_scores",
+)
 EXAMPLE = f"""\
 import {PACKAGE}
 model = {PACKAGE}.load()
@@ -22,10 +34,10 @@ REQUIREMENTS = "numpy>=2.0\nonnxruntime>=1.24\ntokenizers>=1.0.1\n"
 CHECK = "import sys; sys.modules.update(dict.fromkeys(['keras_mvn', 'keras', 'tensorflow', 'onnx'])); import example"
 
 
-def write_onnx_folder(folder: Path, files: dict[str, bytes], top_k: int, min_confidence: float) -> None:
+def write_onnx_folder(folder: Path, files: dict[str, bytes], top_k: int, abstention: Abstention | None) -> None:
     """Writes a converted model's `files` with the runtime and an example, and runs that in a fresh process.
 
-    `top_k` and `min_confidence` are the arguments that the folder's `Signatures` will be made with.
+    `top_k` and `abstention` are the arguments that the folder's `Signatures` will be made with.
     """
     source = resources.files("keras_mvn.runtime")
     files = {
@@ -34,8 +46,8 @@ def write_onnx_folder(folder: Path, files: dict[str, bytes], top_k: int, min_con
         "example.py": EXAMPLE.encode(),
         "requirements.txt": REQUIREMENTS.encode(),
     }
-    signatures = {"top_k": top_k, "min_confidence": min_confidence}
-    manifest = {**json.loads(files[MANIFEST]), "signatures": signatures, "files": sorted(files)}
+    options = {"top_k": top_k, "abstention": abstention and dataclasses.asdict(abstention)}
+    manifest = {**json.loads(files[MANIFEST]), **options, "files": sorted(files)}
     (folder / PACKAGE).mkdir()
     for name, content in {**files, MANIFEST: json.dumps(manifest, indent=1).encode()}.items():
         (folder / name).write_bytes(content)

@@ -18,6 +18,7 @@ from keras_mvn.export.graph.folded import fold, folded_ngram_logits, summed_rows
 from keras_mvn.export.onnx_graph import to_onnx
 from keras_mvn.export.onnx_int8 import encoder_graph
 from keras_mvn.export.requests import probe_texts
+from keras_mvn.export.stage_outputs import encoder_outputs, fast_outputs
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models import TextModel, ViewNetwork
 from keras_mvn.models.text_model import length_limits
@@ -76,12 +77,13 @@ def _files(model: TextModel, labels: list[str], keras_weights: bytes | None, onl
         stages["encoder"] = model.encoder.tokenizer, _encoder_graphs(model)
     files, entries, store = {}, {}, _WeightStore(keras_weights)
     for stage, (tokenizer, graphs) in stages.items():
-        entries[stage] = entry = {"tokenizer": f"{stage}_tokenizer.json", "graphs": {}}
-        files[entry["tokenizer"]] = json.dumps(tokenizer.portable(), separators=(",", ":")).encode()
+        files[f"{stage}_tokenizer.json"] = json.dumps(tokenizer.portable(), separators=(",", ":")).encode()
+        listed = {}
         for role, graph in graphs.items():
             if graph is not None:
-                entry["graphs"][role] = {"file": f"{stage}_{role}.onnx", "weights": store.take_from(graph.graph)}
+                listed[role] = {"file": f"{stage}_{role}.onnx", "weights": store.take_from(graph.graph)}
                 files[f"{stage}_{role}.onnx"] = graph.SerializeToString()
+        entries[stage] = {"tokenizer": f"{stage}_tokenizer.json", "graphs": listed}
     manifest = {
         "labels": labels,
         "multi_label": model.network.multi_label,
@@ -94,34 +96,29 @@ def _files(model: TextModel, labels: list[str], keras_weights: bytes | None, onl
 
 def _fast_graphs(model: TextModel) -> Graphs:
     network, ngrams = fold(model.network), model.ngrams
-    # onnxruntime has no quick way to drop repeats, so the runtime does that between two graphs.
-    drops_repeats = ngrams is not None and ngrams.once
 
     def scores(ids: Tensor, ngram_rows: Tensor | None = None, **rows: Tensor) -> dict[str, Tensor]:
         ngram_logits = None
-        if drops_repeats:
+        if ngrams is not None and ngrams.once:
             ngram_logits = ngrams.scores(summed_rows(tf.convert_to_tensor(ngrams.table), ngram_rows))
         elif ngrams is not None:
             ngram_logits = folded_ngram_logits(ngrams, ids)
-        logits = model.fast_logits(network.logits(ids, **rows), ids, ngram_logits)
-        answers = _answers(model, logits)
-        if model.encoder is None:
-            return answers
-        return {**answers, "logits": logits, "passed_on": model.passes_on(answers["probabilities"])}
+        return _with_label_sets(model, fast_outputs(model, network.logits(ids, **rows), ids, ngram_logits))
 
-    if not drops_repeats:
+    if ngrams is None or not ngrams.once:
         return _network_graphs(model.network, scores)
+    # onnxruntime has no quick way to drop repeated n-grams, so the runtime does that between two graphs.
     ngram_rows = to_onnx(lambda ids: {"ngram_rows": ngrams.rows(ids)}, ids=IDS)
     return {**_network_graphs(model.network, scores, ngram_rows=IDS), "ngram_rows": ngram_rows}
 
 
 def _encoder_graphs(model: TextModel) -> Graphs:
-    stage = model.encoder
+    def scores(**inputs: Tensor) -> dict[str, Tensor]:
+        return _with_label_sets(model, encoder_outputs(model, **inputs))
 
-    def scores(ids: Tensor, rows: Tensor, fast_logits: Tensor) -> dict[str, Tensor]:
-        return _answers(model, stage.blend(fast_logits, stage.network.logits(ids, rows=rows)))
-
-    return _network_graphs(stage.network, scores, fast_logits=tf.TensorSpec([None, model.network.num_classes]))
+    assert model.encoder is not None
+    logits, familiarity = tf.TensorSpec([None, model.network.num_classes]), tf.TensorSpec([None])
+    return _network_graphs(model.encoder.network, scores, fast_logits=logits, fast_familiarity=familiarity)
 
 
 def _network_graphs(network: Any, scores: Any, **more_inputs: tf.TensorSpec) -> Graphs:
@@ -137,10 +134,8 @@ def _network_graphs(network: Any, scores: Any, **more_inputs: tf.TensorSpec) -> 
     }
 
 
-def _answers(model: TextModel, logits: Tensor) -> dict[str, Tensor]:
-    probabilities = model.to_probabilities(logits)
-    chosen = {"chosen": model.choose(probabilities)} if model.network.multi_label else {}
-    return {"probabilities": probabilities, **chosen}
+def _with_label_sets(model: TextModel, outputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {**outputs, "chosen": model.choose(outputs["probabilities"])} if model.network.multi_label else outputs
 
 
 class _WeightStore:

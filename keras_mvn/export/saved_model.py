@@ -11,12 +11,13 @@ from keras_mvn.export.graph.word_scores import score_words
 from keras_mvn.export.labels import write_labels
 from keras_mvn.export.requests import TEXT, write_warm_up
 from keras_mvn.layers.common import Tensor
+from keras_mvn.runtime.decisions import UNKNOWN, UNSURE, Abstention
 
 
 def write_saved_model(
-    export: Path, graph: ServingGraph, labels: list[str], top_k: int, min_confidence: float = 0.0
+    export: Path, graph: ServingGraph, labels: list[str], top_k: int, abstention: Abstention | None = None
 ) -> None:
-    signatures = _signatures(graph, labels, min(top_k, len(labels)), min_confidence)
+    signatures = _signatures(graph, labels, min(top_k, len(labels)), abstention)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
         tf.saved_model.save(_state_read_by(graph), str(export), signatures, options)
@@ -39,18 +40,25 @@ def _state_read_by(graph: ServingGraph) -> tf.Module:
     return state
 
 
-def _signatures(graph: ServingGraph, labels: list[str], top_k: int, min_confidence: float) -> dict[str, Any]:
+def _signatures(graph: ServingGraph, labels: list[str], top_k: int, abstention: Abstention | None) -> dict[str, Any]:
     """They share one copy of the graph. Every output starts with the batch axis, as server-side batching needs."""
 
     def serving_default(texts: Tensor) -> dict[str, Tensor]:
-        probabilities = graph.answer(texts).probabilities
-        confidence = tf.reduce_max(probabilities, axis=1)
-        label = tf.where(confidence < min_confidence, "", tf.gather(labels, tf.argmax(probabilities, axis=1)))
+        answers, rule = graph.answer(texts), abstention or Abstention()
+        probabilities, confidence = answers.probabilities, tf.reduce_max(answers.probabilities, axis=1)
+        label, unsure = tf.gather(labels, tf.argmax(probabilities, axis=1)), rule.is_unsure(confidence)
         outputs = {"label": label, "confidence": confidence, "probabilities": probabilities}
-        return {**outputs, "labels": label_sets(probabilities)} if graph.multi_label else outputs
+        if graph.multi_label:
+            chosen = graph.model.choose(probabilities)
+            kept = rule.kept(chosen, probabilities, answers.unknown)
+            outputs["labels"] = label_sets(probabilities, tf.cast(kept, tf.int32))
+            unsure = tf.reduce_any(chosen, axis=1) & ~tf.reduce_any(kept, axis=1)
+        if abstention:
+            reasons = tf.where(rule.is_unknown(answers.unknown), UNKNOWN, tf.where(unsure, UNSURE, ""))
+            outputs |= {"abstained": reasons, "label": tf.where(tf.equal(reasons, ""), label, "")}
+        return outputs
 
-    def label_sets(probabilities: Tensor) -> Tensor:
-        chosen = tf.cast(graph.model.choose(probabilities), tf.int32)
+    def label_sets(probabilities: Tensor, chosen: Tensor) -> Tensor:
         most = tf.maximum(tf.reduce_max(tf.reduce_sum(chosen, axis=1)), 1)
         scores, places = tf.math.top_k(tf.where(chosen > 0, probabilities, -1.0), most)
         return tf.where(scores < 0, "", tf.gather(labels, places))

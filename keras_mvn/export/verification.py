@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE, Popen
-from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from keras_mvn.errors import InputError
 from keras_mvn.export.graph.serving_graph import ServingGraph
 from keras_mvn.export.ops import unservable_ops
 from keras_mvn.export.requests import as_example, probe_texts
+from keras_mvn.runtime import Abstention, Prediction
 
 TOLERANCE = 1e-5
 # An explanation costs a prediction for each word, so only short texts get one.
@@ -26,18 +27,22 @@ Answers = dict[str, dict[str, np.ndarray]]  # By signature, then by output.
 
 
 @contextmanager
-def verifying(export: Path, graph: ServingGraph, labels: list[str], min_confidence: float) -> Iterator[None]:
+def verifying(export: Path, graph: ServingGraph, labels: list[str], abstention: Abstention | None) -> Iterator[None]:
     """Checks the export that is written inside. The checking process loads TensorFlow meanwhile."""
     texts = probe_texts(graph.model)
     with fresh_process(export, texts) as run:
         yield
         if ops := unservable_ops(export):
             raise _failure(f"the stock server cannot run {', '.join(ops)}. Replace the layers that use them")
-        expected, answers = graph.probabilities(texts), run()
-    compare(answers, expected, labels, min_confidence)
+        own, answers = graph.answer(tf.constant(texts)), run()
+    expected = own.probabilities.numpy()
+    compare(answers, expected, labels)
     _check_explanations(answers["explain"], expected[[len(text) <= EXPLAINED_BYTES for text in texts]])
-    if graph.multi_label:
-        _check_label_sets(answers["serving_default"], graph.model, labels)
+    # From the export's own probabilities, so that rounding cannot carry one across a threshold.
+    served = answers["serving_default"]["probabilities"].astype(np.float32)
+    chosen = graph.model.choose(served).numpy() if graph.multi_label else None
+    prediction = Prediction(served, own.unknown.numpy(), own.cut.numpy(), own.passed_on.numpy(), chosen)
+    _check_decisions(answers["serving_default"], prediction, abstention, labels)
 
 
 @contextmanager
@@ -71,7 +76,7 @@ def fresh_process(
                 process.kill()
 
 
-def compare(answers: Answers, expected: np.ndarray, labels: list[str], min_confidence: float = 0.0) -> None:
+def compare(answers: Answers, expected: np.ndarray, labels: list[str]) -> None:
     """Holds every output to the `expected` probabilities. Labels that tie within the tolerance may swap."""
     places = {_as_sent(label): place for place, label in enumerate(labels)}
     default, top, classify = answers["serving_default"], answers["top_k"], answers["classify"]
@@ -82,7 +87,7 @@ def compare(answers: Answers, expected: np.ndarray, labels: list[str], min_confi
         return np.take_along_axis(expected, np.vectorize(places.__getitem__)(names), axis=1)
 
     best = -np.sort(-expected, axis=1)[:, : top["scores"].shape[1]]
-    abstains = default["confidence"].astype(np.float32) < np.float32(min_confidence)
+    abstains = default.get("abstained", np.full(len(expected), "")) != ""
     if ((default["label"] == "") != abstains).any() and "" not in places:
         raise _failure("it does not abstain where the model does")
     answered = np.where(abstains, top["labels"][:, 0], default["label"])
@@ -108,11 +113,16 @@ def _check_explanations(answers: dict[str, np.ndarray], expected: np.ndarray) ->
         raise _failure("its word scores do not add up to its answers")
 
 
-def _check_label_sets(answers: dict[str, np.ndarray], model: Any, labels: list[str]) -> None:
-    chosen = model.choose(answers["probabilities"].astype(np.float32)).numpy()
-    expected = [{_as_sent(labels[place]) for place in np.flatnonzero(row)} for row in chosen]
-    if [set(row) - {""} for row in answers["labels"]] != expected:
-        raise _failure("its sets of labels are not the model's")
+def _check_decisions(
+    answers: dict[str, np.ndarray], prediction: Prediction, abstention: Abstention | None, labels: list[str]
+) -> None:
+    if abstention and answers["abstained"].tolist() != abstention.reasons(prediction).tolist():
+        raise _failure("it does not abstain where the model does")
+    if prediction.chosen is not None:
+        kept = (abstention or Abstention()).label_sets(prediction)
+        expected = [{_as_sent(labels[place]) for place in np.flatnonzero(row)} for row in kept]
+        if [set(row) - {""} for row in answers["labels"]] != expected:
+            raise _failure("its sets of labels are not the model's")
 
 
 def _as_sent(label: str) -> str:

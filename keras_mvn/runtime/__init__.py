@@ -4,8 +4,9 @@ An ONNX export carries a copy of this file and of the modules that it imports. T
 names, and import nothing else of keras-mvn.
 """
 
+from .decisions import Abstention
 from .onnx_predictor import OnnxPredictor, load
 from .predictor import Effort, Prediction, Predictor, WordScores
 from .signatures import Signatures
 
-__all__ = ["Effort", "OnnxPredictor", "Prediction", "Predictor", "Signatures", "WordScores", "load"]
+__all__ = ["Abstention", "Effort", "OnnxPredictor", "Prediction", "Predictor", "Signatures", "WordScores", "load"]

@@ -1,12 +1,13 @@
 """The confidence below which a model abstains, so that its other answers reach a precision."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from keras_mvn.errors import InputError
 from keras_mvn.report import TrainingReport
+from keras_mvn.runtime.decisions import Abstention
 from keras_mvn.runtime.predictor import Effort
 
 CURVE_POINTS = 1000
@@ -14,20 +15,36 @@ CURVE_POINTS = 1000
 ASSURANCE = 0.9
 # A confidence below this multiple of 1 / classes is a guess, and is never answered.
 ABOVE_EVEN = 1.05
+# A precision this much lower is mentioned if it would answer this much larger a share.
+SLIGHTLY_LOWER, FAR_MORE = (0.01, 0.02, 0.03), 0.15
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """`precision` and `coverage` are those of the validation rows at or above `confidence`."""
+    """The confidence that a requested precision needs, and what it gives on the validation rows.
+
+    Attributes:
+        confidence: The least confidence that is answered.
+        precision: How often those answers were right.
+        coverage: The share of the texts that were answered or, with several labels a text, of the labels kept.
+        multi_label: Whether the model gives a text several labels.
+        coverage_at: A slightly lower precision that would answer far more, if there is one, with its coverage.
+    """
 
     confidence: float
     precision: float
     coverage: float
+    multi_label: bool = False
+    coverage_at: dict[float, float] = field(default_factory=dict)
 
     def __str__(self) -> str:
+        action, verb, items = (
+            ("Dropping labels", "keep", "labels") if self.multi_label else ("Abstaining", "answer", "texts")
+        )
+        hints = (f" A precision of {lower:g} would {verb} {share:.0%}." for lower, share in self.coverage_at.items())
         return (
-            f"Abstaining below a confidence of {self.confidence:.3f}. On the validation rows that answers "
-            f"{self.coverage:.1%} of the texts, {self.precision:.1%} of them rightly."
+            f"{action} below a confidence of {self.confidence:.3f}. On the validation rows that {verb}s "
+            f"{self.coverage:.1%} of the {items}, {self.precision:.1%} of them rightly.{''.join(hints)}"
         )
 
 
@@ -40,6 +57,25 @@ def precision_curve(confidences: np.ndarray, right: np.ndarray) -> list[tuple[fl
     return list(zip(falling[ends].tolist(), (ends + 1).tolist(), right_so_far[ends].tolist(), strict=True))
 
 
+def choose_abstention(
+    threshold: Threshold | None = None, min_confidence: float | None = None, reject_unknown: bool = False
+) -> Abstention | None:
+    """The rule that a user's options amount to, or None if no option asks the model to abstain.
+
+    Args:
+        threshold: That of a requested precision. It holds only for known texts, so it implies `reject_unknown`.
+        min_confidence: A threshold that the user states. Of the two, the higher applies.
+        reject_unknown: Whether to abstain on texts that are unlike the training texts.
+    """
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
+        raise InputError(f"`min_confidence` must be between 0 and 1, such as 0.8, got {min_confidence}.")
+    if threshold is not None:
+        return Abstention(max(threshold.confidence, float(min_confidence or 0)), reject_unknown=True)
+    if min_confidence is None and not reject_unknown:
+        return None
+    return Abstention(float(min_confidence or 0), bool(reject_unknown))
+
+
 def choose_threshold(
     report: TrainingReport, precision: float, num_classes: int, effort: Effort | None = None
 ) -> Threshold:
@@ -47,28 +83,33 @@ def choose_threshold(
 
     Args:
         report: Holds the validation rows' precision curve for each effort.
-        precision: How often the answers should be right.
+        precision: How often the answers should be right. With several labels a text, that is micro precision.
         num_classes: The number of the model's labels.
         effort: The effort that the model will run at. By default, its own.
     """
     if not 0 < precision < 1:
         raise InputError(f"`precision` must be above 0 and below 1, such as 0.95, got {precision}.")
-    if report.multi_label:
-        raise InputError("`precision` is for models that give one label. This one has a threshold for each label.")
     curve = scores.precision_curve if (scores := report.at(effort)) else []
     if not curve:
-        raise InputError("This model had no validation rows to choose a threshold on. Train with --validation.")
-    points = [point for point in curve if point[0] >= ABOVE_EVEN / num_classes]
-    _, all_rows, _ = curve[-1]
-    log_factorials = np.concatenate([[0], np.log(np.arange(1, all_rows + 1)).cumsum()])
+        raise InputError(
+            "This model has no validation results to choose a threshold from. Give it labelled rows with "
+            "`keras-mvn calibrate`, or set a threshold yourself with --min-confidence."
+        )
+    points = [point for point in curve if report.multi_label or point[0] >= ABOVE_EVEN / num_classes]
+    _, most_answers, _ = curve[-1]
+    total = most_answers if report.multi_label else report.validation_rows  # The curve leaves out unknown texts.
+    log_factorials = np.concatenate([[0], np.log(np.arange(1, most_answers + 1)).cumsum()])
 
     def lowest_supporting(wanted: float) -> Threshold | None:
         for confidence, answered, right in reversed(points):
             if right > wanted * answered and _binomial_tail(right, answered, wanted, log_factorials) <= 1 - ASSURANCE:
-                return Threshold(confidence, right / answered, answered / all_rows)
+                return Threshold(confidence, right / answered, answered / total, report.multi_label)
         return None
 
     if threshold := lowest_supporting(precision):
+        for lower in (round(precision - step, 6) for step in SLIGHTLY_LOWER if step < precision):
+            if (other := lowest_supporting(lower)) and other.coverage >= threshold.coverage + FAR_MORE:
+                return replace(threshold, coverage_at={lower: other.coverage})
         return threshold
     most = bisect_left(range(1, 1000), True, key=lambda thousandths: not lowest_supporting(thousandths / 1000)) / 1000
     raise InputError(

@@ -1,10 +1,14 @@
-"""From probabilities to labels, and to the columns that `predict` writes."""
+"""From a model's outputs to labels, and to the columns that `predict` writes."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from keras_mvn.data.examples import object_column
+from keras_mvn.runtime.decisions import Abstention
+from keras_mvn.runtime.predictor import Prediction
+
+Columns = dict[str, np.ndarray]
 
 
 def blank_rows(texts: Sequence[str]) -> list[int]:
@@ -14,40 +18,80 @@ def blank_rows(texts: Sequence[str]) -> list[int]:
     return [row for row, text in enumerate(texts) if not text.strip()]
 
 
-def best_labels(
-    probabilities: np.ndarray, classes: np.ndarray, min_confidence: float | None, blank: Sequence[int] = ()
+def labels_for(
+    texts: Sequence[str], prediction: Prediction, classes: np.ndarray, abstention: Abstention | None
 ) -> np.ndarray:
-    """Each text's likeliest label, or None where its confidence is too low or its position is in `blank`."""
-    labels = classes[probabilities.argmax(axis=1)]
-    if min_confidence is None and not blank:
-        return labels
-    labels = labels.astype(object)
-    labels[probabilities.max(axis=1) < (min_confidence or 0)] = None
-    labels[list(blank)] = None
-    return labels
+    """Each text's label, or the list of its labels. A blank text gets none, and so does one that is abstained on."""
+    if prediction.chosen is None:
+        return _best_labels(prediction, classes, abstention, blank_rows(texts))
+    prediction.chosen[blank_rows(texts)] = False
+    return object_column([labels.tolist() for labels in _label_sets(prediction, classes, abstention)["prediction"]])
 
 
-def ranked_columns(
-    probabilities: np.ndarray, classes: np.ndarray, top_k: int, min_confidence: float | None
-) -> dict[str, np.ndarray]:
-    """`prediction` and `confidence`, then `prediction_2`, `confidence_2` and so on up to `top_k`."""
-    columns = {
-        "prediction": best_labels(probabilities, classes, min_confidence),
-        "confidence": probabilities.max(axis=1),
-    }
+def answer_columns(
+    prediction: Prediction,
+    classes: np.ndarray,
+    abstention: Abstention | None,
+    top_k: int = 1,
+    label_separator: str | None = None,
+) -> Columns:
+    """`prediction` and `confidence`; `prediction_2`, `confidence_2` and so on up to `top_k`; and any `abstained`.
+
+    With several labels a text and a `top_k` of 1, a cell holds all of a text's labels or their probabilities: as an
+    array, or joined by `label_separator`.
+    """
+    probabilities = prediction.probabilities
+    if prediction.chosen is not None and top_k == 1:
+        columns = _label_sets(prediction, classes, abstention, label_separator)
+    else:
+        columns = {"prediction": _best_labels(prediction, classes, abstention), "confidence": probabilities.max(axis=1)}
     if top_k > 1:
         ranks = np.argsort(-probabilities, axis=1, kind="stable")[:, 1:top_k]
         for number, rank in enumerate(ranks.T, 2):
             columns[f"prediction_{number}"] = classes[rank]
             columns[f"confidence_{number}"] = probabilities[np.arange(len(rank)), rank]
+    if abstention is not None:
+        columns["abstained"] = _reasons(prediction, abstention)
     return columns
 
 
-def label_set_columns(
-    probabilities: np.ndarray, chosen: np.ndarray, classes: np.ndarray, separator: str | None = None
-) -> dict[str, np.ndarray]:
-    """Each text's labels, likeliest first, and their probabilities: as arrays, or joined by `separator`."""
-    rows, places = np.nonzero(chosen)
+def details(
+    texts: Sequence[str], prediction: Prediction, classes: np.ndarray, abstention: Abstention | None
+) -> Columns:
+    """The columns of `TextClassifier.predict_details`."""
+    return {
+        "prediction": labels_for(texts, prediction, classes, abstention),
+        "confidence": prediction.probabilities.max(axis=1),
+        "abstained": _reasons(prediction, abstention or Abstention()),
+        "unknown": prediction.unknown,
+        "stage": np.where(prediction.passed_on, "encoder", "fast"),
+    }
+
+
+def _reasons(prediction: Prediction, abstention: Abstention) -> np.ndarray:
+    reasons = abstention.reasons(prediction)
+    return np.where(reasons == "", np.array(None), reasons)
+
+
+def _best_labels(
+    prediction: Prediction, classes: np.ndarray, abstention: Abstention | None, blank: Sequence[int] = ()
+) -> np.ndarray:
+    labels = classes[prediction.probabilities.argmax(axis=1)]
+    if abstention is None and not blank:
+        return labels
+    labels = labels.astype(object)
+    labels[list(blank)] = None
+    if abstention is not None:
+        labels[abstention.reasons(prediction) != ""] = None
+    return labels
+
+
+def _label_sets(
+    prediction: Prediction, classes: np.ndarray, abstention: Abstention | None, separator: str | None = None
+) -> Columns:
+    """Each text's labels, likeliest first, and their probabilities."""
+    probabilities = prediction.probabilities
+    rows, places = np.nonzero((abstention or Abstention()).label_sets(prediction))
     places = places[np.lexsort((-probabilities[rows, places], rows))]
     ends = np.cumsum(np.bincount(rows, minlength=len(probabilities)))
 

@@ -19,7 +19,7 @@ class GroupSize(NamedTuple):
 
 
 # A group's work stays in the processor's cache, and a long text never pads a large batch.
-STATIC_GROUPS = GroupSize(tokens=10_000, tokens_per_text=12)
+STATIC_GROUPS = GroupSize(tokens=8000, tokens_per_text=12)
 TRANSFORMER_GROUPS = GroupSize(tokens=384, tokens_per_text=2)
 
 

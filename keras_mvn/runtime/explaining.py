@@ -19,7 +19,8 @@ def explain(
     """Explains the label at position `label` of `classes`, or else each text's likeliest."""
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         part = texts[start : start + TEXTS_AT_ONCE]
-        found, attention = predictor.score_words(part, label, effort), {}
+        found = predictor.score_words(part, label, effort)
+        attention: dict[int, dict[str, list[float]]] = {}
         for passed_on in {each.passed_on for each in found}:
             rows = [row for row, each in enumerate(found) if each.passed_on == passed_on]
             by_word = _word_attention(predictor, [part[row] for row in rows], [found[row] for row in rows], passed_on)

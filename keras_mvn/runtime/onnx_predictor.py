@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from .decisions import Abstention
 from .predictor import Effort, Prediction, Predictor, WordScores
 from .signatures import Signatures
 from .stage import Arrays, Stage
 from .word_scores import EXPLAINED_CHARACTERS, adding_up, deletion_effects, log_odds
 
 MANIFEST = "manifest.json"
+# The outputs of the fast stage's graph that are inputs of the encoder stage's.
+HANDED_ON = ("logits", "familiarity")
 
 
 class OnnxPredictor(Predictor):
@@ -33,7 +36,7 @@ class OnnxPredictor(Predictor):
         self.has_encoder_stage = "encoder" in self.manifest["stages"]
         self.default_effort = self.manifest["effort"]
         self.limits = self.manifest["limits"]
-        self._answers = ["probabilities", "chosen"] if self.multi_label else ["probabilities"]
+        self._answers = ["probabilities", "unknown", *["chosen"] * self.multi_label]
 
     @cached_property
     def _fast(self) -> Stage:
@@ -50,10 +53,11 @@ class OnnxPredictor(Predictor):
         return self.resolve(effort) != "fast" or self._fast.has_transformer
 
     def predict(self, texts: Sequence[str], effort: Effort | None = None) -> Prediction:
-        outputs, fast_logits = self._run_fast_stage(texts, self.resolve(effort))
-        if fast_logits is not None and len(rows := np.flatnonzero(outputs["passed_on"])):
+        outputs, handed_on = self._run_fast_stage(texts, self.resolve(effort))
+        if handed_on and len(rows := np.flatnonzero(outputs["passed_on"])):
             passed_on = [texts[row] for row in rows.tolist()]
-            answers = self._encoder.run(passed_on, self._answers, fast_logits=fast_logits[rows])
+            inputs = {f"fast_{name}": values[rows] for name, values in handed_on.items()}
+            answers = self._encoder.run(passed_on, self._answers, **inputs)
             answers["cut"] &= outputs["cut"][rows]  # The end of a text counts as read if either stage read it.
             for name, values in answers.items():
                 outputs[name][rows] = values
@@ -63,13 +67,13 @@ class OnnxPredictor(Predictor):
         outputs, _ = self._run_fast_stage(texts, self.resolve(effort))
         return Prediction(**outputs)
 
-    def _run_fast_stage(self, texts: Sequence[str], effort: Effort) -> tuple[Arrays, np.ndarray | None]:
-        """The fields of a `Prediction`, and the logits if the encoder stage may need them."""
+    def _run_fast_stage(self, texts: Sequence[str], effort: Effort) -> tuple[Arrays, Arrays]:
+        """The fields of a `Prediction`, and what the encoder stage needs if it may run."""
         if effort == "fast":
-            return {**self._fast.run(texts, self._answers), "passed_on": np.zeros(len(texts), bool)}, None
-        outputs = self._fast.run(texts, [*self._answers, "logits", "passed_on"])
+            return {**self._fast.run(texts, self._answers), "passed_on": np.zeros(len(texts), bool)}, {}
+        outputs = self._fast.run(texts, [*self._answers, *HANDED_ON, "passed_on"])
         outputs["passed_on"] |= effort == "full"
-        return outputs, outputs.pop("logits")
+        return outputs, {name: outputs.pop(name) for name in HANDED_ON}
 
     def score_words(
         self, texts: Sequence[str], label: int | None = None, effort: Effort | None = None
@@ -125,4 +129,5 @@ def load(folder: str | Path = Path(__file__).parents[1]) -> Signatures:
     """Opens an ONNX export, with the options that it was exported with. By default, the one that this file is in."""
     files = {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
     predictor = OnnxPredictor(files)
-    return Signatures(predictor, **predictor.manifest["signatures"])
+    top_k, rule = predictor.manifest["top_k"], predictor.manifest["abstention"]
+    return Signatures(predictor, top_k, rule and Abstention(**rule))

@@ -15,12 +15,14 @@ class Prediction(NamedTuple):
 
     Attributes:
         probabilities: A float32 column for each label.
+        unknown: From 0 to 1, how unlike the training texts the text is. It has already lowered the probabilities.
         cut: Whether a length limit left part of the text unread.
         passed_on: Whether the encoder stage answered.
         chosen: Whether each label applies, for a model that gives a text several. Otherwise None.
     """
 
     probabilities: np.ndarray
+    unknown: np.ndarray
     cut: np.ndarray
     passed_on: np.ndarray
     chosen: np.ndarray | None = None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .decisions import Abstention
 from .predictor import Effort, Prediction, Predictor
 
 DEFAULT_TOP_K = 5
@@ -26,7 +27,7 @@ class Signatures:
     Args:
         predictor: The model.
         top_k: How many labels the `top_k` signature gives, if the model has as many.
-        min_confidence: Below this, `serving_default` answers with an empty label.
+        abstention: Where `serving_default` answers with an empty label. It then has an output that says why.
         effort: Which texts reach the encoder stage. By default, the model's own setting decides.
     """
 
@@ -34,11 +35,11 @@ class Signatures:
         self,
         predictor: Predictor,
         top_k: int = DEFAULT_TOP_K,
-        min_confidence: float = 0.0,
+        abstention: Abstention | None = None,
         effort: Effort | None = None,
     ) -> None:
         self.predictor = predictor
-        self.min_confidence = min_confidence
+        self.abstention = abstention
         self.effort = predictor.resolve(effort)
         self.may_be_slow = predictor.is_slow(effort)
         self._k = min(top_k, len(predictor.labels))
@@ -56,8 +57,9 @@ class Signatures:
 
         classes, verdict = len(self._labels), {"label": strings(), "confidence": numbers()}
         label_sets = {"labels": strings(-1)} if self.predictor.multi_label else {}
+        reasons = {"abstained": strings()} if self.abstention else {}
         return {
-            "serving_default": {**verdict, "probabilities": numbers(classes), **label_sets},
+            "serving_default": {**verdict, "probabilities": numbers(classes), **label_sets, **reasons},
             "top_k": {"labels": strings(self._k), "scores": numbers(self._k)},
             "explain": {**verdict, "baseline": numbers(), "words": strings(-1), "scores": numbers(-1)},
             "classify": {"classes": strings(classes), "scores": numbers(classes)},
@@ -65,22 +67,24 @@ class Signatures:
 
     def warm_up(self) -> None:
         """Loads every graph that this effort needs, so that no request waits for one."""
-        effort = "fast" if self.effort == "fast" else "full"
+        effort: Effort = "fast" if self.effort == "fast" else "full"
         self.predictor.predict(WARM_UP_TEXTS, effort)
         self.predictor.score_words(WARM_UP_TEXTS[:1], effort=effort)
 
     def serving_default(self, texts: Sequence[str]) -> Outputs:
-        """`label`, `confidence` and `probabilities`; with several labels a text, also `labels`, padded with ""."""
+        """`label`, `confidence` and `probabilities`, and any `labels` (padded with "") and reasons for `abstained`."""
         return self._serving_default(self.predictor.predict(texts, self.effort))
 
     def _serving_default(self, prediction: Prediction) -> Outputs:
         probabilities = prediction.probabilities
         confidence, label = probabilities.max(axis=1), self._labels[probabilities.argmax(axis=1)]
-        label[confidence < self.min_confidence] = ""
         outputs = {"label": label, "confidence": confidence, "probabilities": probabilities}
+        if self.abstention:
+            outputs["abstained"] = self.abstention.reasons(prediction)
+            label[outputs["abstained"] != ""] = ""
         if prediction.chosen is not None:
-            most = prediction.chosen.sum(axis=1).max(initial=1)
-            places, scores = _highest(np.where(prediction.chosen, probabilities, -1), most)
+            kept = (self.abstention or Abstention()).label_sets(prediction)
+            places, scores = _highest(np.where(kept, probabilities, -1), kept.sum(axis=1).max(initial=1))
             outputs["labels"] = np.where(scores < 0, "", self._labels[places])
         return outputs
 

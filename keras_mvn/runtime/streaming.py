@@ -1,4 +1,4 @@
-"""Predicting for any number of texts in bounded memory, with progress and one warning about cut texts."""
+"""Predicting for any number of texts in bounded memory, with progress, and warnings at the end."""
 
 import logging
 import time
@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from keras_mvn.runtime.decisions import UNKNOWN_FROM
 from keras_mvn.runtime.predictor import Effort, Prediction, Predictor
 
 logger = logging.getLogger(__name__)
@@ -17,10 +18,12 @@ PROBABILITIES_AT_ONCE = 16_000_000
 SLOW_TEXTS_AT_ONCE = 1024
 # Seconds before the first line of progress, and between the later ones.
 FIRST_PROGRESS, PROGRESS_INTERVAL = 3.0, 15.0
+# About one in a hundred validation rows is unknown. This many, and this share, mean that the texts have changed.
+MANY_UNKNOWN_TEXTS, MANY_UNKNOWN_SHARE = 5, 0.1
 
 
 class PredictionStream:
-    """One job's predictions. As a context manager, it warns at the end of all the texts that were cut.
+    """One job's predictions. As a context manager, it warns at the end of cut and of unknown texts.
 
     Args:
         predictor: The model.
@@ -29,7 +32,7 @@ class PredictionStream:
 
     def __init__(self, predictor: Predictor, effort: Effort | None) -> None:
         self._predictor, self._effort = predictor, predictor.resolve(effort)
-        self._done = self._cut = self._passed_on = 0
+        self._done = self._cut = self._passed_on = self._unknown = 0
         self._started = time.monotonic()
         self._next_progress = self._started + FIRST_PROGRESS
         self._suggest_fast = self._effort != "fast"
@@ -41,6 +44,12 @@ class PredictionStream:
         if self._cut and error_type is None:
             limits = self._predictor.limits
             logger.warning("%d texts were cut at %s. Train with a higher limit to read more.", self._cut, limits)
+        if self._unknown >= max(MANY_UNKNOWN_TEXTS, MANY_UNKNOWN_SHARE * self._done) and error_type is None:
+            logger.warning(
+                "%s of these %s texts (%.0f%%) are unlike the training texts. The model may be out of date, or made "
+                "for other data. Label some of them and train again; --reject-unknown leaves them unanswered.",
+                *(f"{self._unknown:,}", f"{self._done:,}", 100 * self._unknown / self._done),
+            )
 
     def parts(self, texts: Sequence[str]) -> Iterator[tuple[Sequence[str], Prediction]]:
         """Yields consecutive parts of `texts` with their predictions: at least one part, which may be empty."""
@@ -52,6 +61,8 @@ class PredictionStream:
             self._done += len(part)
             self._cut += int(np.count_nonzero(prediction.cut))
             self._passed_on += int(np.count_nonzero(prediction.passed_on))
+            unknown_rows = (prediction.unknown >= UNKNOWN_FROM).nonzero()[0].tolist()
+            self._unknown += sum(1 for row in unknown_rows if part[row].strip())
             if time.monotonic() > self._next_progress:
                 self._show_progress()
             yield part, prediction

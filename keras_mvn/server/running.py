@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 from keras_mvn.errors import InputError
 from keras_mvn.runtime import Effort, Signatures
+from keras_mvn.runtime.abstention import choose_abstention
 from keras_mvn.runtime.signatures import DEFAULT_TOP_K
 from keras_mvn.server.limits import Limits
 from keras_mvn.server.watching import WatchedModel
@@ -41,6 +42,7 @@ class Server:
         effort: Which texts reach the model's encoder: `fast`, `auto` or `full`. By default, the model's own.
         precision: Abstain where needed for answers to be right this often.
         min_confidence: Abstain below this confidence.
+        reject_unknown: Abstain on texts that are unlike the training texts. `precision` implies it.
         top_k: How many labels the `top_k` signature gives, if the model has as many.
         allow_label_change: Take up a replacement even if its labels differ.
         **limits: `max_body_mb`, `max_texts` and `max_queue`, as `Limits` describes them.
@@ -61,6 +63,7 @@ class Server:
         effort: Effort | None = None,
         precision: float | None = None,
         min_confidence: float | None = None,
+        reject_unknown: bool = False,
         top_k: int = DEFAULT_TOP_K,
         allow_label_change: bool = False,
         **limits: int,
@@ -68,6 +71,7 @@ class Server:
         self.model, self.host, self.port = Path(model).absolute(), host, port
         self.name = self.model.stem if name is None else name
         self.effort, self.precision, self.min_confidence, self.top_k = effort, precision, min_confidence, top_k
+        self.reject_unknown = reject_unknown
         self.allow_label_change, self.limits = allow_label_change, Limits(**limits)
         if not re.fullmatch("[^/:]+", self.name):
             raise InputError(f"A model's name cannot be empty or hold / or :, got {self.name!r}. Set one with --name.")
@@ -137,12 +141,12 @@ class Server:
         return listener
 
     def _signatures_of(self, model: OpenModel) -> Signatures:
-        min_confidence = self.min_confidence or 0.0
+        threshold = None
         if self.precision is not None:
             threshold = model.threshold_for(self.precision, self.effort)
             logger.info("%s", threshold)
-            min_confidence = max(min_confidence, threshold.confidence)
-        return Signatures(model.predictor, top_k=self.top_k, min_confidence=min_confidence, effort=self.effort)
+        abstention = choose_abstention(threshold, self.min_confidence, self.reject_unknown)
+        return Signatures(model.predictor, top_k=self.top_k, abstention=abstention, effort=self.effort)
 
 
 def serve(model: str | Path, **options: Any) -> None:

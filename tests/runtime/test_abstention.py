@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import binom
@@ -9,7 +11,8 @@ from tests.test_cli import invoke, rows_of
 
 
 def validated_as(trained, confidences, right):
-    return with_curve(trained.report_, precision_curve(np.array(confidences), np.array(right)))
+    report = with_curve(trained.report_, precision_curve(np.array(confidences), np.array(right)))
+    return replace(report, validation_rows=len(right))
 
 
 def test_the_curve_keeps_ties_together():

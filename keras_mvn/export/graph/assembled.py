@@ -41,7 +41,7 @@ class AssembledGraph(ServingGraph):
     def build(self, texts: Tensor, efforts: Tensor) -> Answers:
         specs, never = [tf.TensorSpec([None, self.num_classes])], tf.zeros_like(texts, tf.bool)
         (probabilities,) = map_by_bytes(self._classify, texts, self.tokenizer.max_tokens, specs)
-        return Answers(probabilities, cut=never, passed_on=never)
+        return Answers(probabilities, unknown=tf.zeros(tf.shape(texts)), cut=never, passed_on=never)
 
     def _classify(self, texts: Tensor) -> list[Tensor]:
         return [tf.cast(self.model(texts, training=False), tf.float32)]

@@ -35,7 +35,7 @@ class TensorFlowPredictor(Predictor):
         self.limits = length_limits(model.tokenizer, model.network)
         self._answer = _traced_on_use(graph.answer, TEXTS, NUMBER)
         self._score_words = _traced_on_use(lambda *inputs: score_words(graph, *inputs), TEXTS, NUMBER, NUMBER)
-        self._stages = {False: model} if model.encoder is None else {False: model, True: model.encoder}
+        self._stages: dict[bool, Any] = {False: model} if model.encoder is None else {False: model, True: model.encoder}
         self._attention = {key: _traced_on_use(own.network.token_attention, IDS) for key, own in self._stages.items()}
 
     def is_slow(self, effort: Effort | None = None) -> bool:

@@ -58,14 +58,18 @@ def tokenize_in_groups(tokenizer: BaseTokenizer, texts: Tensor) -> tuple[Tensor,
 
 
 def map_by_length(
-    function: Callable[[Tensor], Sequence[Tensor]],
+    function: Callable[..., Sequence[Tensor]],
     ids: Tensor,
     lengths: Tensor,
     max_tokens: int,
     specs: Sequence[tf.TensorSpec],
     size: GroupSize,
+    beside: Sequence[Tensor] = (),
 ) -> list[Tensor]:
-    """`function`'s outputs for each text, in order. It is given the padded ids of texts of similar length."""
+    """`function`'s outputs for each text, in order.
+
+    It is given the padded ids of texts of similar length, and then those texts' rows of each tensor in `beside`.
+    """
     sorted_lengths, order = tf.math.top_k(tf.minimum(lengths, max_tokens), tf.size(lengths))
     # Moved up by one, so that place 0 can be padding.
     ids, starts = tf.pad(ids, [[1, 0]]), tf.gather(tf.cumsum(lengths, exclusive=True) + 1, order)
@@ -73,7 +77,8 @@ def map_by_length(
     def run_padded(start: Tensor, end: Tensor) -> Sequence[Tensor]:
         steps = tf.range(tf.maximum(sorted_lengths[start], 1))
         real = tf.cast(steps < sorted_lengths[start:end, None], tf.int32)
-        return function(tf.gather(ids, (starts[start:end, None] + steps) * real))
+        padded = tf.gather(ids, (starts[start:end, None] + steps) * real)
+        return function(padded, *(tf.gather(values, order[start:end]) for values in beside))
 
     return _map_longest_first(run_padded, sorted_lengths, order, specs, size)
 

@@ -41,10 +41,9 @@ class Int8Tables(keras.StatelessScope):
 
     def __init__(self, *models: keras.layers.Layer) -> None:
         super().__init__()
-        layers = (
-            layer for model in models for kind in (TokenEmbedding, NgramBranch) for layer in layers_of(model, kind)
-        )
-        self.tables = {id(layer.table): Int8Table(layer.table.numpy()) for layer in layers}
+        tables = [layer.table for model in models for layer in layers_of(model, TokenEmbedding)]
+        tables += [layer.table for model in models for layer in layers_of(model, NgramBranch)]
+        self.tables = {id(table): Int8Table(table.numpy()) for table in tables}
 
     def get_current_value(self, variable: keras.Variable) -> Int8Table | None:
         return self.tables.get(id(variable))

@@ -1,6 +1,6 @@
 """Raw strings to probabilities, through both stages of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -10,9 +10,11 @@ import tensorflow as tf
 from keras_mvn.export.graph.folded import float_table, fold
 from keras_mvn.export.graph.grouping import group_size_for, map_by_length, tokenize_in_groups
 from keras_mvn.export.graph.int8 import Int8Table, Int8Tables
+from keras_mvn.export.stage_outputs import encoder_outputs, fast_outputs
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.text_model import TextModel
 from keras_mvn.runtime import Effort
+from keras_mvn.runtime.onnx_predictor import HANDED_ON
 from keras_mvn.runtime.predictor import EFFORTS
 from keras_mvn.text import BaseTokenizer
 
@@ -20,9 +22,10 @@ FAST, AUTO, FULL = map(EFFORTS.index, ("fast", "auto", "full"))
 
 
 class Answers(NamedTuple):
-    """For each text, its probabilities, whether a length limit cut it, and whether the encoder stage answered."""
+    """The fields of `runtime.Prediction` that every model has."""
 
     probabilities: Tensor
+    unknown: Tensor
     cut: Tensor
     passed_on: Tensor
 
@@ -76,33 +79,39 @@ class TextModelGraph(ServingGraph):
         super().__init__(model, model.network.num_classes, Int8Tables(*unfolded))
 
     def build(self, texts: Tensor, efforts: Tensor) -> Answers:
-        model, stage = self.model, self.model.encoder
+        model = self.model
 
-        def fast_logits(ids: Tensor) -> Tensor:
-            return model.fast_logits(self.network.logits(ids), ids)
+        def run_fast(ids: Tensor) -> dict[str, Tensor]:
+            return {**fast_outputs(model, self.network.logits(ids), ids), "cut": model.network.unread(ids)}
 
-        logits, cut = self._run_stage(model.tokenizer, model.network, fast_logits, texts)
-        probabilities = model.to_probabilities(logits)
+        def run_encoder(ids: Tensor, logits: Tensor, familiarity: Tensor) -> dict[str, Tensor]:
+            return {**encoder_outputs(model, logits, familiarity, ids), "cut": tf.zeros(tf.shape(ids)[:1], tf.bool)}
+
+        answers = ["probabilities", "unknown", "cut"]
         if self.effort == "fast":
-            return Answers(probabilities, cut, tf.zeros_like(cut))
-        passed_on = tf.equal(efforts, FULL) | (tf.equal(efforts, AUTO) & model.passes_on(probabilities))
+            return Answers(**self._run(model, run_fast, answers, texts), passed_on=tf.zeros_like(texts, tf.bool))
+        fast = self._run(model, run_fast, [*answers, *HANDED_ON, "passed_on"], texts)
+        passed_on = tf.equal(efforts, FULL) | (tf.equal(efforts, AUTO) & fast["passed_on"])
         rows = tf.where(passed_on)
-        own_logits, own_cut = self._run_stage(
-            stage.tokenizer, stage.network, stage.network.logits, tf.gather_nd(texts, rows)
-        )
-        revised = model.to_probabilities(stage.blend(tf.gather_nd(logits, rows), own_logits))
-        # The end of a text counts as read if either stage read it.
-        cut = tf.tensor_scatter_nd_update(cut, rows, own_cut & tf.gather_nd(cut, rows))
-        return Answers(tf.tensor_scatter_nd_update(probabilities, rows, revised), cut, passed_on)
+        inputs = (tf.gather_nd(values, rows) for values in (texts, *(fast[name] for name in HANDED_ON)))
+        revised = self._run(model.encoder, run_encoder, answers, *inputs)
+        revised["cut"] &= tf.gather_nd(fast["cut"], rows)  # The end of a text counts as read if either stage read it.
+        merged = {name: tf.tensor_scatter_nd_update(fast[name], rows, revised[name]) for name in answers}
+        return Answers(**merged, passed_on=passed_on)
 
-    def _run_stage(self, tokenizer: BaseTokenizer, network: Any, logits: Any, texts: Tensor) -> tuple[Tensor, Tensor]:
-        """Each text's `logits`, and whether the tokeniser or the network left some of it unread."""
+    def _run(
+        self, stage: Any, run_group: Callable[..., dict[str, Tensor]], names: list[str], texts: Tensor, *beside: Tensor
+    ) -> dict[str, Tensor]:
+        """The outputs called `names` of `run_group(ids, *beside)`, with `cut` also where the tokeniser cut a text."""
 
-        def run_group(ids: Tensor) -> list[Tensor]:
-            unread = network.unread(ids) if tokenizer.sentences else tf.zeros(tf.shape(ids)[:1], tf.bool)
-            return [tf.cast(logits(ids), tf.float32), unread]
+        def listed(*inputs: Tensor) -> list[Tensor]:
+            outputs = run_group(*inputs)
+            return [outputs[name] for name in names]
 
-        specs = [tf.TensorSpec([None, self.num_classes]), tf.TensorSpec([None], tf.bool)]
-        ids, lengths, cut = tokenize_in_groups(tokenizer, texts)
-        scores, unread = map_by_length(run_group, ids, lengths, tokenizer.max_tokens, specs, group_size_for(network))
-        return scores, cut | unread
+        by_class, flags = tf.TensorSpec([None, self.num_classes]), tf.TensorSpec([None], tf.bool)
+        known = {"probabilities": by_class, "logits": by_class, "cut": flags, "passed_on": flags}
+        specs = [known.get(name, tf.TensorSpec([None])) for name in names]
+        ids, lengths, cut = tokenize_in_groups(stage.tokenizer, texts)
+        limit, size = stage.tokenizer.max_tokens, group_size_for(stage.network)
+        outputs = dict(zip(names, map_by_length(listed, ids, lengths, limit, specs, size, beside), strict=True))
+        return {**outputs, "cut": outputs["cut"] | cut}

@@ -32,7 +32,8 @@ class BatchWordScores(NamedTuple):
 
 def score_words(graph: ServingGraph, texts: Tensor, label: Tensor, effort: Tensor | None = None) -> BatchWordScores:
     """Explains the class numbered `label` or, if that is -1, each text's likeliest, by the stage that answers."""
-    probabilities, _, passed_on = graph.answer(texts, effort)
+    answers = graph.answer(texts, effort)
+    probabilities, passed_on = answers.probabilities, answers.passed_on
     labels = tf.where(label < 0, tf.argmax(probabilities, axis=1, output_type=tf.int32), label)
     whole, efforts = _log_odds(probabilities, labels, graph.multi_label), tf.where(passed_on, FULL, FAST)
     stages, stage_of_text = tf.unique(efforts)
