@@ -200,6 +200,7 @@ class FittedClassifier:
         reject_unknown: bool = False,
         baseline: "FittedClassifier | None" = None,
         report: str | Path | None = None,
+        by: Any = None,
         effort: Effort | None = None,
     ) -> "Evaluation":
         """Scores the model on labelled texts.
@@ -210,23 +211,27 @@ class FittedClassifier:
             precision, min_confidence, reject_unknown: Also score the answers that `predict` would give with these.
             baseline: Another classifier, to test whether this one is worse.
             report: An HTML file to write.
+            by: The name of a column of the file, or a value for each text. Each value's rows are also scored apart.
             effort: Which texts reach the encoder stage, in the baseline too.
         """
-        from keras_mvn.evaluation import score_outcomes
+        from keras_mvn.evaluation import group_rows, score_outcomes
 
         abstention = self._abstention(precision, min_confidence, reject_unknown, effort)
         least, examples = None if abstention is None else abstention.min_confidence, self._examples(texts, labels)
         if report is not None:
             check_writable(report, [examples, self._model.sources, baseline and baseline._model.sources])
-        outcomes = self._outcomes(examples, effort)
-        evaluation = score_outcomes(outcomes, least, None if baseline is None else baseline._outcomes(examples, effort))
+        groups, outcomes = group_rows(examples, by), self._outcomes(examples, effort, abstention)
+        others = None if baseline is None else baseline._outcomes(examples, effort)
+        evaluation = score_outcomes(outcomes, least, others, groups)
         if report is not None:
             from keras_mvn.evaluation.html_report import write_report
 
             def explain_rows(rows: list[int]) -> Explanations:
                 return self.explain(examples.texts_at(rows), effort=effort)
 
-            write_report(report, evaluation, outcomes, self.report_.history, explain_rows)
+            model = "in memory" if self._model.file is None else self._model.file.path.name
+            column = by if isinstance(by, str) else None
+            write_report(report, evaluation, outcomes, self.report_.history, explain_rows, examples, model, column)
         return evaluation
 
     @also_takes_x_and_y
@@ -310,11 +315,11 @@ class FittedClassifier:
             for texts in chunks:
                 yield from stream.parts(texts)
 
-    def _outcomes(self, examples: Examples, effort: Effort | None) -> "Outcomes":
+    def _outcomes(self, examples: Examples, effort: Effort | None, abstention: Abstention | None = None) -> "Outcomes":
         from keras_mvn.evaluation import collect_outcomes
 
         predictions = (prediction for _, prediction in self._predictions(examples.text_chunks(), effort))
-        return collect_outcomes(examples, self.classes_, predictions, self._model.predictor.multi_label)
+        return collect_outcomes(examples, self.classes_, predictions, self._model.predictor.multi_label, abstention)
 
 
 def _joined_columns(parts: list[Columns]) -> Columns:

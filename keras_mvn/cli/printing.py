@@ -27,7 +27,12 @@ def print_evaluation(evaluation: "Evaluation", multi_label: bool, views: dict[An
     )
     if answered := evaluation.answered:
         rightly = "" if answered.precision is None else f", {answered.precision:.1%} of them rightly"
-        print(f"It answers {answered.coverage:.1%} of these rows{rightly}.")
+        what = "keeps {:.1%} of its labels" if multi_label else "answers {:.1%} of these rows"
+        print(f"It {what.format(answered.coverage)}{rightly}.")
+    if evaluation.groups:
+        print()
+        groups = ((g.name, g.rows, *_percents(g.accuracy, g.macro_f1)) for g in evaluation.groups)
+        print_table(["group"], ["rows", "accuracy", "macro F1"], groups)
     if views:
         print("\nF1 of naive Bayes on each view alone:")
         names = [f"view {number}" for number, _ in enumerate(next(iter(views.values())), 1)]

@@ -82,6 +82,9 @@ def evaluate(
     min_confidence: MinConfidence = None,
     reject_unknown: RejectUnknown = False,
     effort: EffortOption = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also score each value of this column, or each month of a date.")
+    ] = None,
     views: Annotated[str | None, Option(help="Also score each view alone, by naive Bayes fitted to this data.")] = None,
 ) -> None:
     """Score a model on labelled texts."""
@@ -99,6 +102,7 @@ def evaluate(
         reject_unknown=reject_unknown,
         baseline=other,
         report=report,
+        by=by,
         effort=effort,
     )
     view_scores = classifier.score_views(fitted_to, examples) if fitted_to else None

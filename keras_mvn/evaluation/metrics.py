@@ -25,7 +25,10 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class Answered:
-    """The fraction of rows at or above a confidence `threshold`, and how often those were right, if there were any."""
+    """The fraction of rows answered at a confidence `threshold`, and how often those were right, if there were any.
+
+    With several labels a text, both count labels: the fraction of the predicted ones kept, and their micro precision.
+    """
 
     threshold: float
     coverage: float
@@ -114,8 +117,10 @@ def reliability(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def answered_at(outcomes: Outcomes, threshold: float) -> Answered:
-    """How many rows reach a confidence, and how often their likeliest label is right."""
-    answered = outcomes.confidences >= threshold
-    return Answered(
-        threshold, float(answered.mean()), float(outcomes.right[answered].mean()) if answered.any() else None
-    )
+    """How many of the predicted labels reach a confidence, in texts that are not rejected, and how many are right."""
+    given = outcomes.predicted_probabilities.tocoo()
+    kept = (given.data >= threshold) & ~outcomes.rejected[given.row]
+    if not kept.any():
+        return Answered(threshold, 0.0, None)
+    right = outcomes.truth[given.row[kept], given.col[kept]] > 0
+    return Answered(threshold, float(kept.mean()), float(np.mean(right)))

@@ -12,14 +12,18 @@ from scipy import sparse
 from keras_mvn.data import Examples
 from keras_mvn.data.labels import class_positions
 from keras_mvn.errors import InputError
-from keras_mvn.runtime import Prediction
+from keras_mvn.runtime import Abstention, Prediction
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """`truth` and `predicted` have a row for each text and a column for each of `labels`."""
+    """`truth` and `predicted` have a row for each text and a column for each of `labels`.
+
+    `predicted_probabilities` has the probability of each label in `predicted`, and `rejected` marks the texts that the
+    model abstains on as unknown, whatever its confidence.
+    """
 
     labels: list[Any]
     truth: sparse.csr_matrix
@@ -27,6 +31,8 @@ class Outcomes:
     likeliest: np.ndarray
     confidences: np.ndarray
     multi_label: bool
+    predicted_probabilities: sparse.csr_matrix
+    rejected: np.ndarray
 
     def of_rows(self, rows: np.ndarray) -> "Outcomes":
         """The outcomes of the texts at these positions."""
@@ -49,7 +55,11 @@ class Outcomes:
 
 
 def collect_outcomes(
-    examples: Examples, classes: np.ndarray, predictions: Iterable[Prediction], multi_label: bool
+    examples: Examples,
+    classes: np.ndarray,
+    predictions: Iterable[Prediction],
+    multi_label: bool,
+    abstention: Abstention | None = None,
 ) -> Outcomes:
     """`predictions` come in consecutive parts, from a model with these `classes` that may be `multi_label`."""
     if examples.multi_label and not multi_label:
@@ -63,12 +73,24 @@ def collect_outcomes(
         shown = ", ".join(map(repr, lacking[:5]))
         logger.warning("The model lacks %d of these labels (%s); their rows count as errors.", len(lacking), shown)
 
-    likeliest, confidences, chosen = [], [], []
+    likeliest, confidences, chosen, rejected = [], [], [], []
     for prediction in predictions:
         part, sets = prediction.probabilities, prediction.chosen
         likeliest.append(part.argmax(axis=1))
         confidences.append(part.max(axis=1))
         rows, columns = (np.arange(len(part)), likeliest[-1]) if sets is None else np.nonzero(sets)
-        chosen.append(sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), (len(part), len(labels))))
-    predicted = sparse.vstack(chosen, format="csr")
-    return Outcomes(labels, truth, predicted, np.concatenate(likeliest), np.concatenate(confidences), multi_label)
+        chosen.append(sparse.csr_matrix((part[rows, columns], (rows, columns)), (len(part), len(labels))))
+        rejected.append((abstention or Abstention()).is_unknown(prediction.unknown))
+    probabilities = sparse.vstack(chosen, format="csr")
+    predicted = probabilities.copy()
+    predicted.data[:] = 1
+    return Outcomes(
+        labels=labels,
+        truth=truth,
+        predicted=predicted,
+        likeliest=np.concatenate(likeliest),
+        confidences=np.concatenate(confidences),
+        multi_label=multi_label,
+        predicted_probabilities=probabilities,
+        rejected=np.concatenate(rejected),
+    )

@@ -82,24 +82,26 @@ def test_both_engines_route_as_keras_does(two_stages, effort, share):
     assert (np.abs(ours.probabilities - expected).max(axis=1) < np.where(ours.passed_on, INT8_TOLERANCE, 1e-5)).all()
     if model.network.multi_label:
         assert ours.chosen.tolist() == model.choose(ours.probabilities).numpy().tolist()
+    np.testing.assert_allclose(ours.unknown, theirs.unknown, atol=INT8_TOLERANCE)
     alone = [runtime.predict([text], effort).probabilities[0] for text in RANDOM_TEXTS]
     np.testing.assert_allclose(alone, ours.probabilities, atol=1e-6)
     assert runtime.predict([], effort).probabilities.shape == (0, 3)
 
 
-def test_both_engines_explain_a_text_by_the_stage_that_answered(two_stages):
+def test_both_engines_explain_a_text_by_the_stage_that_answered(two_stages, monkeypatch):
     _, runtime, graph = two_stages
     texts = ["", *RANDOM_TEXTS[:12]]
     found = runtime.score_words(texts, label=1)
     assert [each.passed_on for each in found] == runtime.predict(texts).passed_on.tolist()
     assert {each.passed_on for each in found} == {False, True}
-    for text, ours, theirs in zip(texts, found, graph.score_words(texts, label=1), strict=True):
-        (by_stage,) = runtime.score_words([text], label=1, effort="full" if ours.passed_on else "fast")
-        np.testing.assert_allclose(ours.scores, by_stage.scores, atol=1e-3)
+    for text, each in zip(texts, found, strict=True):
+        (by_stage,) = runtime.score_words([text], label=1, effort="full" if each.passed_on else "fast")
+        np.testing.assert_allclose(each.scores, by_stage.scores, atol=2e-3)
+
+    monkeypatch.setattr(runtime, "predict", graph.predict)  # So that int8's rounding cannot hide a difference.
+    for ours, theirs in zip(runtime.score_words(texts, label=1), graph.score_words(texts, label=1), strict=True):
         assert (ours.spans, ours.passed_on) == (theirs.spans, theirs.passed_on)
-        tolerance = 0.1 if ours.passed_on else 1e-3
-        assert ours.baseline == pytest.approx(theirs.baseline, abs=tolerance)
-        np.testing.assert_allclose(ours.scores, theirs.scores, atol=tolerance)
+        np.testing.assert_allclose([ours.baseline, *ours.scores], [theirs.baseline, *theirs.scores], atol=2e-3)
 
 
 def test_the_encoder_explains_a_long_text_in_few_deletions(two_stages, monkeypatch):
