@@ -73,6 +73,8 @@ class Server:
         self.effort, self.precision, self.min_confidence, self.top_k = effort, precision, min_confidence, top_k
         self.reject_unknown = reject_unknown
         self.allow_label_change, self.limits = allow_label_change, Limits(**limits)
+        if top_k < 1:
+            raise InputError(f"`top_k` must be at least 1, got {top_k}.")
         if not re.fullmatch("[^/:]+", self.name):
             raise InputError(f"A model's name cannot be empty or hold / or :, got {self.name!r}. Set one with --name.")
 

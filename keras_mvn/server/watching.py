@@ -97,6 +97,6 @@ class WatchedModel:
     def _load(self, model: OpenModel, version: int) -> LoadedModel:
         signatures, predictor = self._signatures_of(model), model.predictor
         signatures.warm_up()
-        details = f"{len(predictor.labels)} labels, effort {signatures.effort}, SHA-256 {model.digest[:12]}"
-        logger.info("Loaded %s as version %d (%s).", self.path, version, details)
+        details = f"{len(predictor.labels)} labels, effort {signatures.effort}, on {predictor.engine}"
+        logger.info("Loaded %s as version %d: %s, SHA-256 %s.", self.path, version, details, model.digest[:12])
         return LoadedModel(version, model.digest, predictor.labels, predictor.engine, signatures, datetime.now(UTC))

@@ -43,7 +43,7 @@ def serve_command(model_file, *options, python_options=("-m", "keras_mvn")):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             log = ""
-            while not (address := re.search(r"http://(127\.0\.0\.1:\d+)/", log)):
+            while not (address := re.search(r"http://(127\.0\.0\.1:\d+)/\S+:predict", log)):
                 line = process.stderr.readline()
                 assert line, log
                 log += line

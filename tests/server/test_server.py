@@ -18,9 +18,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from keras_mvn import InputError, TextClassifier
+from keras_mvn import TextClassifier
 from keras_mvn.runtime import Signatures
 from keras_mvn.server import Server, watching
+from keras_mvn.storage import open_model, read_description, save_model
+from tests.export.small_models import NAMES, RANDOM_TEXTS, two_stage_model
 from tests.server.clients import MODEL, Client, serve_command, wait_until
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format_1"
@@ -72,10 +74,13 @@ def test_mistakes_at_the_start_name_their_cause(model_file, tmp_path):
             (model_file, {"port": taken.getsockname()[1]}, "--port"),
             (model_file, {"name": "a:b"}, "--name"),
             (model_file, {"max_texts": 0}, "max_texts"),
+            (model_file, {"effort": "most"}, "effort"),
+            (model_file, {"top_k": 0}, "top_k"),
+            (model_file, {"min_confidence": 95}, "min_confidence"),
             (model_file, {"precision": 2}, "precision"),
             (tmp_path / "absent.keras", {}, "absent.keras"),
         ]:
-            with pytest.raises(InputError, match=message), Server(model, **{"port": 0, **options}):
+            with pytest.raises(ValueError, match=message), Server(model, **{"port": 0, **options}):
                 pass
 
 
@@ -96,6 +101,20 @@ def test_a_released_file_with_several_labels_is_served():
         outputs = client.ask(inputs=texts)["outputs"]
     np.testing.assert_allclose(outputs["probabilities"], classifier.predict_proba(texts), atol=1e-5)
     assert [set(row) - {""} for row in outputs["labels"]] == list(map(set, classifier.predict(texts)))
+
+
+def test_each_effort_answers_as_the_runtime_does(model_file, tmp_path):
+    path, description = tmp_path / "two.keras", read_description(model_file).model_copy(update={"labels": NAMES})
+    save_model(path, two_stage_model(tmp_path, multi_label=True), description)
+    texts, predictor = list(RANDOM_TEXTS), open_model(path).predictor
+    assert 0 < predictor.predict(texts, "auto").passed_on.mean() < 1
+    for effort in ("fast", "auto", "full"):
+        with serving(path, effort=effort) as client:
+            outputs = client.ask(inputs=texts)["outputs"]
+        expected = Signatures(predictor, effort=effort).serving_default(texts)
+        assert outputs.keys() == expected.keys()
+        assert outputs["labels"] == expected["labels"].tolist()
+        np.testing.assert_allclose(outputs["probabilities"], expected["probabilities"], atol=1e-6)
 
 
 def test_too_many_texts_are_refused(limited):
