@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from keras_mvn.workflows.distillation import distill
     from keras_mvn.workflows.search import tune
     from keras_mvn.workflows.search.hypermodel import HyperModel as HyperModel
+    from keras_mvn.workflows.suggesting import suggest
 
 # `HyperModel` is left out, so that `import *` works without the `tune` extra.
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "models",
     "read_examples",
     "serve",
+    "suggest",
     "text",
     "tune",
 ]
@@ -35,6 +37,7 @@ _MODULE_OF = {
     "HyperModel": "workflows.search.hypermodel",
     "audit": "workflows.auditing",
     "distill": "workflows.distillation",
+    "suggest": "workflows.suggesting",
     "tune": "workflows.search",
     "InputError": "errors",
     "ReadOptions": "data",

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from keras_mvn import tensorflow_import
-from keras_mvn.cli import console, making, serving, using
+from keras_mvn.cli import console, making, serving, suggesting, using
 from keras_mvn.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for command in (
     using.predict,
     using.evaluate,
     using.explain,
+    suggesting.suggest,
     making.audit,
     making.tune,
     making.distill,

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,9 @@ from tests.test_cli import CliRunner, invoke
 
 def outcomes(labels, probabilities, classes="ab", choose=None):
     examples = MemoryExamples(["text"] * len(labels), list(labels))
-    return collect_outcomes(examples, np.array(list(classes)), [np.array(probabilities)], choose)
+    probabilities = np.array(probabilities)
+    prediction = SimpleNamespace(probabilities=probabilities, chosen=choose and choose(probabilities))
+    return collect_outcomes(examples, np.array(list(classes)), [prediction], bool(choose))
 
 
 def answering(labels, answers, classes="ab"):
