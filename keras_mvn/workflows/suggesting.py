@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from keras_mvn.errors import InputError
 from keras_mvn.fitted import FittedClassifier
 from keras_mvn.tensorflow_import import prepare_tensorflow
 
+if TYPE_CHECKING:
+    import tensorflow as tf
+
 logger = logging.getLogger(__name__)
 
 DEFAULT_ROWS, MAX_ROWS = 100, 2000
@@ -28,6 +31,8 @@ RANDOM_FRACTION = 0.2
 UNSURE_CANDIDATES, RANDOM_CANDIDATES = 15, 10
 # For each uncertain row of the sheet: among how many of the whole model's least sure rows variety is sought.
 FINALISTS = 8
+# A filled-in template has many words that recur among a few thousand texts, and few that do not.
+RARE_COUNT, MOST_FILLERS, FEWEST_TEMPLATE_WORDS = 10, 4, 10
 
 
 @dataclass(frozen=True)
@@ -159,10 +164,7 @@ class _Lowest:
         self._keys = np.zeros(0)
 
     def offer(self, keys: np.ndarray, fingerprints: np.ndarray, candidate_at: Callable[[int], _Candidate]) -> None:
-        if len(self.candidates) == self.size:
-            places = np.flatnonzero(keys < self._keys[-1])
-        else:
-            places = np.arange(len(keys))
+        places = np.flatnonzero(keys < (self._keys[-1] if len(self.candidates) == self.size else np.inf))
         held = np.array([candidate.fingerprint for candidate in self.candidates], np.int64)
         keys = np.concatenate([self._keys, keys[places]])
         distinct = _firsts(np.concatenate([held, fingerprints[places]]))
@@ -185,8 +187,8 @@ def _shortlist(
 
     def read(block: Block, texts: list[str]) -> None:
         words = words_of(texts, rules)
-        fingerprints = fingerprints_of(words)
-        is_new = (words.row_lengths().numpy() > 0) & ~np.isin(fingerprints.astype(labelled.dtype), labelled)
+        is_new = (words.row_lengths().numpy() > 0) & ~np.isin(fingerprints_of(words).astype(labelled.dtype), labelled)
+        fingerprints = fingerprints_of(_without_fillers(words))
         new = np.flatnonzero(is_new).tolist()
 
         def candidate_at(place: int) -> _Candidate:
@@ -203,6 +205,17 @@ def _shortlist(
     for block in table.blocks():
         read(block, joined_texts(table, block, positions))
     return drawn.candidates, unsure.candidates
+
+
+def _without_fillers(words: "tf.RaggedTensor") -> "tf.RaggedTensor":
+    """Takes the rare words out of texts that have hardly any, so that a flood of automatic notices counts once."""
+    import tensorflow as tf
+
+    _, places, counts = tf.unique_with_counts(words.values)
+    is_rare = words.with_values(tf.gather(counts, places) <= RARE_COUNT)
+    rare = tf.reduce_sum(tf.cast(is_rare, tf.int64), axis=1)
+    is_template = (rare <= MOST_FILLERS) & (words.row_lengths() - rare >= FEWEST_TEMPLATE_WORDS)
+    return tf.ragged.boolean_mask(words, ~(is_rare & is_template[:, None]))
 
 
 def _families(classifier: FittedClassifier, texts: list[str], probabilities: np.ndarray) -> np.ndarray:

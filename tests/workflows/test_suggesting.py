@@ -36,8 +36,8 @@ def test_picks_are_uncertain_new_and_unlike_each_other(trained, tickets, inbox, 
     assert len(originals) == 20 and originals <= set(inbox.text)
     assert sum(row.is_random for row in picked) == 4
     hard = trained.predict_proba([row.text for row in picked if not row.is_random])
-    usual = np.median(uncertainties_of(trained.predict_proba(inbox.text), False))
-    assert uncertainties_of(hard, False).min() > usual
+    median = np.median(uncertainties_of(trained.predict_proba(inbox.text), False))
+    assert uncertainties_of(hard, False).min() > median
     assert picked == suggest(trained, pd.DataFrame({"text": texts}), rows=20)
 
 
@@ -53,6 +53,7 @@ def test_too_few_new_texts(trained, tickets, inbox, caplog):
         suggest(trained, tickets)
 
 
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 def test_a_filled_sheet_goes_back_into_training(model_file, inbox, tmp_path):
     inbox.rename(columns={"text": "message"}).to_csv(tmp_path / "inbox.csv", index=False)
     invoke("suggest", model_file, tmp_path / "inbox.csv", "-o", tmp_path / "next.xlsx", "--rows", 10)
