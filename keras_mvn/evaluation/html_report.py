@@ -57,6 +57,7 @@ def write_report(
         model=model,
         data=examples.name if examples else "",
         by=by or "group",
+        rejected=int(outcomes.rejected.sum()),
         thresholds=_thresholds(outcomes, evaluation.answered),
         charts=_charts(outcomes, evaluation.answered, history),
         errors=list(zip(examples.row_names(rows) if examples else rows, labels, explain_rows(rows), strict=True)),
