@@ -10,6 +10,7 @@ from keras_mvn import storage
 from keras_mvn.config import Settings, check_same_structure, make_settings
 from keras_mvn.data import as_examples, as_held_out
 from keras_mvn.data.atomic import check_writable
+from keras_mvn.data.label_names import NoExamples, as_label_names, check_labels_can_be_learnt
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.fitted import FittedClassifier, also_takes_x_and_y
 from keras_mvn.trained import Trained
@@ -45,7 +46,7 @@ class TextClassifier(FittedClassifier, ClassifierMixin, BaseEstimator):
     @also_takes_x_and_y
     def fit(
         self,
-        texts: Any,
+        texts: Any = None,
         labels: Any = None,
         sample_weight: Any = None,
         *,
@@ -53,6 +54,7 @@ class TextClassifier(FittedClassifier, ClassifierMixin, BaseEstimator):
         groups: Any = None,
         dates: Any = None,
         unlabelled: Any = None,
+        label_names: Any = None,
     ) -> Self:
         """Trains on `texts` and `labels`, on the result of `read_examples`, or on a `tf.data.Dataset`.
 
@@ -60,12 +62,23 @@ class TextClassifier(FittedClassifier, ClassifierMixin, BaseEstimator):
         not. `validation`, a `(texts, labels)` pair, examples or a dataset, takes the place of a held-out share of the
         rows. With `groups` or `dates`, one for each text, that share is whole groups or the latest rows. `unlabelled`
         texts, or the path of a file of them, are labelled by a first model, and the final one learns from them too.
+
+        `label_names` is a list of labels, a mapping from labels to descriptions, or the path of a file of either. With
+        it, a label needs no rows, and `texts` and `labels` may be left out.
         """
         settings = make_settings(self.get_params())
-        examples = as_examples(texts, labels, sample_weight, groups, dates)
+        has_no_rows = label_names is not None and texts is None and labels is None
+        examples = NoExamples() if has_no_rows else as_examples(texts, labels, sample_weight, groups, dates)
         held_out = as_held_out(validation, examples.text_columns)
+        from keras_mvn.workflows.distillation import self_train, unlabelled_texts
+
+        if label_names is not None:
+            names, more = as_label_names(label_names), unlabelled_texts(unlabelled, None, examples.text_columns)
+            check_labels_can_be_learnt(names, examples)
+            from keras_mvn.workflows.naming import train_from_names
+
+            return self.adopt(train_from_names(names, examples, held_out, more, settings), examples.text_columns)
         check_several_classes(examples.classes)
-        from keras_mvn.workflows.distillation import self_train
         from keras_mvn.workflows.fitting import train_fresh
 
         if unlabelled is not None:

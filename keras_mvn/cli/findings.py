@@ -25,7 +25,7 @@ LISTED = 10
 CHARACTERS_TO_TIME = {"fast": 500_000, "full": 15_000}
 
 
-def say_classes(examples: FileExamples) -> None:
+def say_classes(examples: Examples) -> None:
     """Names the largest and the smallest classes with their rows, so that a wrong label column shows at once."""
     named = [f"{plain(label)} ({rows:,})" for label, rows in Counter(examples.class_counts()).most_common() if rows]
     shown = named if len(named) <= 2 * LISTED else [*named[:LISTED], "...", *named[-LISTED:]]

@@ -26,9 +26,10 @@ from keras_mvn.cli.options import (
 )
 from keras_mvn.cluster import is_chief
 from keras_mvn.config import Algorithm, check_same_structure, make_settings
-from keras_mvn.data import FileExamples, Table, check_prediction_input
+from keras_mvn.data import Examples, Table, check_prediction_input
 from keras_mvn.data.atomic import check_writable
 from keras_mvn.data.columns import choose_text_columns
+from keras_mvn.data.label_names import NoExamples, as_label_names
 from keras_mvn.data.labels import check_several_classes
 from keras_mvn.data.writers import writer_for
 from keras_mvn.errors import InputError
@@ -39,34 +40,48 @@ Unlabelled = Annotated[str | None, Option(help="More texts to learn from, which 
 @also_takes(SETTINGS, READING, GROUPS, DATES)
 def train(
     context: typer.Context,
-    data: SeveralData,
     output: NewModel,
+    data: SeveralData = None,  # type: ignore[assignment]
     validation: HeldOut = None,
     start: Annotated[Path | None, Option("--from", metavar="MODEL", help="Go on from this model's weights.")] = None,
     unlabelled: Unlabelled = None,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A label a line, or name and description columns. DATA is then optional."),
+    ] = None,
 ) -> None:
-    """Train a classifier on labelled texts."""
+    """Train a classifier on labelled texts, or from the names of its labels."""
     from keras_mvn.cli import findings
 
     if start and unlabelled:
         raise InputError("--unlabelled trains a new model, so it cannot be combined with --from. Use `distill`.")
-    settings = _settings_for(context, output, data, validation, unlabelled)
-    earlier = storage.read_description(start) if start else None
-    examples = read_data(context, earlier)
+    if start and labels:
+        raise InputError("--labels trains a new model, so it cannot be combined with --from. Give all rows as DATA.")
+    if not (data or labels):
+        raise InputError("Give DATA, a file of labelled texts, or --labels with a file of the labels' names.")
+    settings = _settings_for(context, output, data, validation, unlabelled, labels)
+    earlier, names = storage.read_description(start) if start else None, as_label_names(labels) if labels else None
+    examples = read_data(context, earlier or names) if data else NoExamples()
     held_out, more = read_beside(context, "validation", examples), _unlabelled_table(context, examples)
-    findings.say_classes(examples)
+    if data:
+        findings.say_classes(examples)
+    elif more and more.has_header:
+        examples = NoExamples(more.default_text_columns)
     if start and earlier:
         check_same_structure(earlier.settings, make_settings(earlier.settings | settings).of_model())
         classifier = (
             console.classifier_class().load(start).set_params(**settings).fit_more(examples, validation=held_out)
         )
     else:
-        check_several_classes(examples.classes)
-        classifier = console.classifier_class()(**settings).fit(examples, validation=held_out, unlabelled=more)
+        if not names:
+            check_several_classes(examples.classes)
+        classifier = console.classifier_class()(**settings).fit(
+            examples, validation=held_out, unlabelled=more, label_names=names
+        )
     classifier.save(output)
     print(classifier.report_)
     if is_chief(settings.get("strategy", "auto")):
-        findings.print_efforts(output, examples)
+        findings.print_efforts(output, names if names and not data else examples)
     _print_saved(output, settings)
 
 
@@ -164,7 +179,7 @@ def _settings_for(context: typer.Context, output: Path, *inputs: Any) -> dict[st
     return settings
 
 
-def _unlabelled_table(context: typer.Context, examples: FileExamples) -> Table | None:
+def _unlabelled_table(context: typer.Context, examples: Examples) -> Table | None:
     """The file that --unlabelled names. Its text is in the labelled data's columns, unless options say otherwise."""
     if not (source := context.params["unlabelled"]):
         return None

@@ -20,7 +20,7 @@ from keras_mvn.config import (
     parse_assignment,
     read_settings_file,
 )
-from keras_mvn.data import FileExamples, ReadOptions, is_tfds, read_examples
+from keras_mvn.data import Examples, FileExamples, ReadOptions, is_tfds, read_examples
 from keras_mvn.storage import Description
 
 Command = Callable[..., None]
@@ -129,12 +129,12 @@ def given_settings(context: typer.Context) -> dict[str, Any]:
     return settings
 
 
-def read_data(context: typer.Context, like: Description | None = None) -> FileExamples:
+def read_data(context: typer.Context, like: Examples | Description | None = None) -> FileExamples:
     """DATA, in the columns and label spellings of any model that it is for."""
     return _read(context.params["data"], read_options(context), like)
 
 
-def read_beside(context: typer.Context, name: str, like: FileExamples | Description) -> FileExamples | None:
+def read_beside(context: typer.Context, name: str, like: Examples | Description) -> FileExamples | None:
     """The labelled data that an option names, which is never split."""
     if not context.params[name]:
         return None
@@ -143,7 +143,7 @@ def read_beside(context: typer.Context, name: str, like: FileExamples | Descript
     )
 
 
-def _read(source: str | list[str], options: ReadOptions, like: FileExamples | Description | None) -> FileExamples:
+def _read(source: str | list[str], options: ReadOptions, like: Examples | Description | None) -> FileExamples:
     if like is None:
         return read_examples(source, options)
     return read_examples(source, options, remembered_text_columns=like.text_columns, known_classes=like.classes)

@@ -1,7 +1,6 @@
 """From examples to a job: rows with their targets and weights, a vocabulary, and what each stage starts from."""
 
 import logging
-import re
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from keras_mvn.config import Effort, Settings
 from keras_mvn.data import Examples
+from keras_mvn.data.label_names import name_examples
 from keras_mvn.data.labels import class_positions, merged_classes
 from keras_mvn.errors import InputError
 from keras_mvn.models import check_memory
@@ -33,6 +33,7 @@ def prepare(
     settings: Settings,
     *,
     unlabelled: Iterable[list[str]] = (),
+    names: Examples | None = None,
     earlier: Trained | None = None,
     continued: bool = False,
 ) -> Job:
@@ -40,6 +41,7 @@ def prepare(
 
     Args:
         unlabelled: More texts. They count towards the vocabulary, and the caller gives them their targets.
+        names: The labels' names and descriptions. Their labels are classes even if no example has them.
         earlier: A model whose classes are kept, and whose training texts never validate.
         continued: Whether the branches start from the weights of `earlier`.
     """
@@ -48,7 +50,15 @@ def prepare(
     devices = choose_devices(settings)
     if not start:
         starting_points.check_sources(settings)
-    rows, survey = _read_rows(examples, validation, unlabelled, settings, multi_label, earlier, start)
+    known = earlier or names
+    classes = merged_classes(known.classes, examples.classes) if known else examples.classes
+    # A name is as good an example as any where rows are few, and where texts have several labels most labels are rare.
+    names_help = multi_label or (not start and not settings.encoder and default_effort(settings) != "fast")
+    named = names or (name_examples(classes.tolist()) if names_help else None)
+    rows, survey = _read_rows(examples, validation, unlabelled, named, classes, settings, multi_label, earlier, start)
+    taught = rows.training if names else rows.of_origin(rows.training, Origin.LABELLED)
+    if np.count_nonzero(rows.targets[taught].getnnz(axis=0)) < (1 if earlier else 2):
+        raise InputError("Fewer than two classes have a text that is not blank and has a weight above zero.")
     word_counts = survey.word_counts[rows.training]
     check_memory(settings, rows.num_classes, np.quantile(word_counts, 0.95) * TOKENS_PER_WORD)
     parts: dict[str, Any] = (
@@ -56,7 +66,7 @@ def prepare(
         if start
         else starting_points.fresh(rows, survey, settings, default_effort(settings))
     )
-    return Job(with_label_names(rows) if multi_label else rows, settings, devices, start=start, **parts)
+    return Job(rows, settings, devices, start=start, **parts)
 
 
 def default_effort(settings: Settings) -> Effort:
@@ -65,19 +75,6 @@ def default_effort(settings: Settings) -> Effort:
         return settings.effort or "full"
     is_plain = settings.model in ("mvn", "amvn") and settings.ngrams and settings.has_default_vectors
     return "auto" if is_plain or settings.frozen_encoder else "fast"
-
-
-def with_label_names(rows: Rows) -> Rows:
-    """Where texts have several labels, most labels are rare, and a label's name is as good an example as any."""
-    places: dict[str, list[int]] = {}
-    for place, label in enumerate(rows.classes.tolist()):
-        if words := re.findall(r"[^\W\d_]{2,}", label if isinstance(label, str) else ""):
-            places.setdefault(" ".join(words), []).append(place)
-
-    def own_labels(names: list[str]) -> np.ndarray:
-        return np.equal([places[name] for name in names], np.arange(rows.num_classes)).astype(np.float32)
-
-    return rows.with_synthetic([[name for name in places if len(places[name]) == 1]], own_labels, Origin.LABEL_NAME)
 
 
 def _checked_settings(
@@ -99,24 +96,16 @@ def _read_rows(
     examples: Examples,
     validation: Examples | None,
     unlabelled: Iterable[list[str]],
+    names: Examples | None,
+    classes: np.ndarray,
     settings: Settings,
     multi_label: bool,
     earlier: Trained | None,
     start: Trained | None,
 ) -> tuple[Rows, Survey]:
-    classes = merged_classes(earlier.classes, examples.classes) if earlier else examples.classes
-    sources = [examples, validation] if validation else [examples]
-    texts = Texts(chain(*(source.text_chunks() for source in sources), unlabelled))
-    sizes = {Origin.LABELLED: len(examples), Origin.VALIDATION: len(validation or ())}
-    origins = np.repeat([*sizes, Origin.UNLABELLED], [*sizes.values(), len(texts) - sum(sizes.values())]).astype(
-        np.int8
-    )
+    sources = {Origin.LABELLED: examples, Origin.VALIDATION: validation, Origin.LABEL_NAME: names}
+    texts, origins, targets, weights = _joined(sources, unlabelled, classes)
     is_labelled, is_given = origins == Origin.LABELLED, origins == Origin.VALIDATION
-
-    parts = [source.targets(class_positions(source.classes, classes), len(classes)) for source in sources]
-    targets = sparse.vstack([targets for targets, _ in parts], format="csr")
-    targets.resize(len(texts), len(classes))
-    weights = np.concatenate([*(weights for _, weights in parts), np.ones((origins == Origin.UNLABELLED).sum())])
     class_weights = _class_weights(settings.class_weight, classes, (weights * is_labelled) @ targets)
     weights *= _row_weights(targets, class_weights)
 
@@ -124,9 +113,7 @@ def _read_rows(
     survey = survey_texts(texts.chunks(), targets, ~is_given, rules)
     is_usable = (weights > 0) & (survey.word_counts > 0)
     labelled = np.flatnonzero(is_usable & is_labelled)
-    if np.count_nonzero(targets[labelled].getnnz(axis=0)) < (1 if earlier else 2):
-        raise InputError("Fewer than two classes have a text that is not blank and has a weight above zero.")
-    weights[origins != Origin.UNLABELLED] /= weights[labelled].mean()
+    weights[is_labelled | is_given] /= weights[labelled].mean() if len(labelled) else 1
     rows = Rows(
         texts=texts,
         classes=classes,
@@ -145,6 +132,22 @@ def _read_rows(
         held_out=labelled[:0],
     )
     return rows, survey
+
+
+def _joined(
+    sources: dict[Origin, Examples | None], unlabelled: Iterable[list[str]], classes: np.ndarray
+) -> tuple[Texts, np.ndarray, sparse.csr_matrix, np.ndarray]:
+    """The texts of all sources in the order of `Origin`, and each one's origin, targets and weight."""
+    given = {origin: source for origin, source in sources.items() if source}
+    chunks = {Origin.UNLABELLED: unlabelled} | {origin: source.text_chunks() for origin, source in given.items()}
+    texts = Texts(chain.from_iterable(chunks[origin] for origin in sorted(chunks)))
+    count = len(texts) - sum(map(len, given.values()))
+    parts = {Origin.UNLABELLED: (sparse.csr_matrix((count, len(classes)), dtype=np.float32), np.ones(count))}
+    for origin, source in given.items():
+        parts[origin] = source.targets(class_positions(source.classes, classes), len(classes))
+    targets, weights = zip(*(parts[origin] for origin in sorted(parts)), strict=True)
+    origins = np.repeat(sorted(parts), list(map(len, weights))).astype(np.int8)
+    return texts, origins, sparse.vstack(targets, format="csr"), np.concatenate(weights)
 
 
 def _known_before(texts: Texts, survey: Survey, rules: Rules, earlier: Trained | None) -> np.ndarray:

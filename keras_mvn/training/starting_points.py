@@ -42,7 +42,8 @@ def fresh(rows: Rows, survey: Survey, settings: Settings, effort: Effort) -> dic
     if effort != "fast" and settings.encoder:
         parts["tuned_encoder"] = TransformerReader(*load_encoder(settings.encoder, max_tokens))
     elif effort != "fast":
-        sample = rows.texts.at(rows.training[:: len(rows.training) // TEXTS_TO_CHOOSE_AN_ENCODER + 1])
+        real = rows.training[rows.is_real[rows.training]] if rows.is_real[rows.training].any() else rows.training
+        sample = rows.texts.at(real[:: len(real) // TEXTS_TO_CHOOSE_AN_ENCODER + 1])
         labelled = len(rows.of_origin(rows.training, Origin.LABELLED))
         source = settings.frozen_encoder or choose_encoder(sample, rows.num_classes, labelled)
         parts["frozen_encoder"] = Embedder(source, settings.max_tokens, settings.cache)
