@@ -17,7 +17,7 @@ ENOUGH_VALIDATION_ROWS, MORE_FOLDS = 300, 4
 
 def validation_share(rows: Rows, settings: Settings) -> float:
     labelled = rows.of_origin(rows.training, Origin.LABELLED)
-    return default_share(len(labelled)) if settings.validation_share is None else settings.validation_share
+    return default_share(max(len(labelled), 1)) if settings.validation_share is None else settings.validation_share
 
 
 def is_new(rows: Rows) -> np.ndarray:
