@@ -2,16 +2,14 @@
 
 import hashlib
 import importlib.util
-import io
 import logging
-import tempfile
 import zipfile
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from keras_mvn.data.atomic import atomic_path, check_writable, full_disk_reported
+from keras_mvn.data.atomic import atomic_path, check_writable
 from keras_mvn.errors import InputError
 from keras_mvn.export.labels import label_names
 from keras_mvn.runtime import Effort, OnnxPredictor, Predictor
@@ -156,9 +154,8 @@ def _load_keras_model(file: ModelFile) -> "TextModel":
     from keras_mvn.models.text_model import TextModel
 
     try:
-        with full_disk_reported(tempfile.gettempdir()):
-            # Unlike `keras.saving.load_model`, this takes the bytes that were checked, and unpacks them nowhere.
-            model = saving_lib.load_model(io.BytesIO(file.content), compile=False, safe_mode=True)
+        # Unlike `keras.saving.load_model`, this takes a file that is in memory.
+        model = saving_lib.load_model(file.keras_archive(), compile=False, safe_mode=True)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise _own_cause(error) or file.damaged() from error
     if not isinstance(model, TextModel) or model.network.num_classes != len(file.description.labels):

@@ -1,4 +1,5 @@
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from keras_mvn import InputError, TextClassifier
+from keras_mvn import InputError, TextClassifier, read_examples
 from keras_mvn.models import NETWORKS
 from tests.conftest import EXAMPLES, QUICK
 
@@ -64,6 +65,31 @@ def test_a_text_scores_the_same_in_any_company(trained, tickets, monkeypatch):
     np.testing.assert_allclose(together.sum(axis=1), 1, atol=1e-5)
     monkeypatch.setattr("keras_mvn.runtime.streaming.TEXTS_AT_ONCE", 1)
     np.testing.assert_allclose(trained.predict_proba(texts[::-1])[::-1], together, atol=1e-5)
+
+
+def test_a_missing_text_gets_no_label(trained):
+    labels = trained.predict(["card stolen", None, np.nan, "", " \n"]).tolist()
+    assert labels == [trained.classes_[trained.predict_proba(["card stolen"]).argmax()], None, None, None, None]
+
+
+def test_a_frame_is_read_as_a_file_and_scikit_learns_names_work(trained, tickets):
+    assert trained.predict(X=tickets).tolist() == trained.predict(texts=tickets.text).tolist()
+    assert trained.score(X=tickets, y=tickets.label) == trained.score(texts=tickets.text, labels=tickets.label)
+    with pytest.raises(InputError, match="at least two classes"):
+        TextClassifier().fit(X=["a", "b"], y=["x", "x"])
+
+
+def test_no_output_replaces_the_data_or_the_model(model_file, tmp_path):
+    model, data = shutil.copy(model_file, tmp_path), shutil.copy(EXAMPLES / "tickets.csv", tmp_path)
+    classifier = TextClassifier.load(model)
+    for attempt in (
+        lambda: classifier.evaluate(read_examples(data), report=data),
+        lambda: classifier.evaluate(read_examples(data), report=model),
+        lambda: classifier.predict_file(data, model),
+        lambda: classifier.explain(["late"]).save_html(model),
+    ):
+        with pytest.raises(InputError, match="also an input"):
+            attempt()
 
 
 def test_no_texts_give_no_predictions(trained):

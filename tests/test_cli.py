@@ -1,5 +1,6 @@
 import csv
 import gzip
+import importlib.metadata
 import io
 import json
 import subprocess
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 
 from keras_mvn import TextClassifier
 from keras_mvn.cli import app
+from keras_mvn.cli.printing import print_table
 from tests.conftest import EXAMPLES, QUICK
 
 TICKETS = EXAMPLES / "tickets.csv"
@@ -42,7 +44,7 @@ def test_train_then_predict_in_new_processes_through_pipes(tmp_path, monkeypatch
     assert training.returncode == 0, training.stderr
     assert b"Skipped 2 unusable rows" in training.stderr
     assert b"22 (no text), 23 (no label)" in training.stderr
-    settings = TextClassifier.load(tmp_path / "m.keras").keras_model.network.settings
+    settings = TextClassifier.load(tmp_path / "m.keras")
     assert (settings.links, settings.views, settings.seed, settings.view_dim) == ("previous", 3, 5, 8)
 
     prediction = run("predict", tmp_path / "m.keras", "-", input="\n".join(["text", *labels]).encode())
@@ -73,6 +75,17 @@ def test_evaluate(model_file, trained, tickets):
     scores = json.loads(invoke("evaluate", model_file, TICKETS, "--json"))
     assert (scores["rows"], scores["accuracy"]) == (360, trained.score(tickets.text, tickets.label))
     assert f"macro F1 {scores['macro_f1']:.1%}" in invoke("evaluate", model_file, TICKETS)
+
+
+def test_version():
+    assert invoke("--version") == f"keras-mvn {importlib.metadata.version('keras-mvn')}\n"
+
+
+def test_a_narrow_table_cuts_no_label_inside_a_word(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "30")
+    label = "balance_not_updated_after_cheque_or_cash_deposit"
+    print_table(["label"], ["rows", "precision"], [(label, 40, "100.0%"), ("two words", 1, "5.0%")])
+    assert capsys.readouterr().out.split()[3:] == [label, "40", "100.0%", "two", "words", "1", "5.0%"]
 
 
 def test_help_needs_no_tensorflow():

@@ -1,5 +1,7 @@
 import errno
 import json
+import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 
 from keras_mvn import InputError, TextClassifier, storage
+from keras_mvn.export.onnx_model import SMALLEST_EXTERNAL_BYTES
 from keras_mvn.models import NETWORKS
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -33,6 +36,49 @@ def test_format_1_encoders_students_and_taggers_still_predict_the_same(kind):
     np.testing.assert_allclose(loaded.predict_proba(texts), expected[kind]["probabilities"], atol=1e-5)
     filled = [row for row, text in enumerate(texts) if text]
     assert loaded.predict(texts)[filled].tolist() == [expected[kind]["predictions"][row] for row in filled]
+
+
+@pytest.mark.parametrize(
+    ("kind", "tolerance"), [("amvn", 1e-5), ("student", 1e-5), ("encoder_bert", 0.02), ("encoder_roberta", 0.02)]
+)
+def test_a_format_1_model_that_is_saved_again_runs_on_onnxruntime(kind, tolerance, tmp_path):
+    old, texts = TextClassifier.load(FIXTURES / f"format_1/{kind}.keras"), ["Charged TWICE, 555 010 0200", "late", ""]
+    old.save(tmp_path / "m.keras")
+    new = storage.open_model(tmp_path / "m.keras")
+    assert (new.predictor.engine, new.description.format_version) == ("onnxruntime", storage.FORMAT_VERSION)
+    expected = old.keras_model(np.array(texts, object))
+    np.testing.assert_allclose(new.predictor.predict(texts).probabilities, expected, atol=tolerance)
+
+
+def test_large_weights_are_stored_once(model_file, trained):
+    table = trained.keras_model.ngrams.table.numpy()
+    assert table.astype("float16").nbytes > SMALLEST_EXTERNAL_BYTES
+    with zipfile.ZipFile(model_file) as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert sum(content.count(table.astype(dtype).tobytes()) for dtype in ("float16", "float32")) == 1
+
+
+def test_a_model_that_fails_to_convert_is_still_saved(trained, tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("keras_mvn.export.onnx_model.FLOAT_TOLERANCE", -1)
+    monkeypatch.setattr(storage.logger, "warning", lambda message, error: warnings.append(message % error))
+    trained.save(tmp_path / "m.keras")
+    assert storage.open_model(tmp_path / "m.keras").file.runtime_files() is None
+    assert "through TensorFlow" in warnings[0]
+
+
+def test_a_missing_extra_is_not_called_damage(monkeypatch):
+    monkeypatch.setitem(sys.modules, "keras_hub", None)
+    with pytest.raises(InputError, match="^An encoder needs the `encoder` extra"):
+        TextClassifier.load(FIXTURES / "format_1/encoder_roberta.keras").predict(["late"])
+
+
+def test_a_model_opens_without_a_temporary_folder(model_file, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(tempfile, "mkdtemp", full)
+    assert TextClassifier.load(model_file).keras_model.network.num_classes == 6
 
 
 def test_keras_itself_opens_the_file_which_holds_no_optimiser(model_file, trained):

@@ -102,5 +102,14 @@ class ModelFile:
         files = {name.removeprefix(RUNTIME_FOLDER): content for name, content in self._members().items()}
         return files if MANIFEST in files else None
 
+    def keras_archive(self) -> io.BytesIO:
+        """The archive with only Keras's own members. Given any others, Keras unpacks everything into TMPDIR."""
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for name, member in self._members().items():
+                if name != MEMBER and not name.startswith(RUNTIME_FOLDER):
+                    archive.writestr(name, member)
+        return content
+
     def damaged(self) -> InputError:
         return InputError(f"{self._name} is damaged, or is not a model file. Restore it from a copy, or train again.")

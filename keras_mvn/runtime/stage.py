@@ -2,15 +2,19 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from .batching import STATIC_GROUPS, TRANSFORMER_GROUPS, available_cores, map_on_cores, padded_groups
 from .tokenizer import PortableTokenizer
+
+# Unless told otherwise before it loads, onnxruntime keeps a device id and sends usage reports to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime  # noqa: E402
 
 # A thread tokenises and scores a task's texts. A larger task has less padding, and a very small one is not worth it.
 LEAST_TASK_CHARACTERS, MOST_TASK_CHARACTERS = 20_000, 2_000_000

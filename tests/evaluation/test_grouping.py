@@ -27,7 +27,7 @@ def test_each_group_is_scored_on_its_own_rows(tmp_path):
     (tmp_path / "a.csv").write_text("text,label,channel\nw,a,mail\nskipped,,mail\nx,b,chat\ny,b,mail\nz,b,chat\n")
     examples = read_examples(tmp_path / "a.csv")
     probabilities = np.array([[0.9, 0.1], [0.2, 0.8], [0.6, 0.4], [0.45, 0.55]], np.float32)
-    prediction = Prediction(*[np.zeros(4, bool)] * 3)._replace(probabilities=probabilities)
+    prediction = Prediction(probabilities, *np.zeros((3, 4), bool))
     outcomes = collect_outcomes(examples, examples.classes, [prediction], False)
     assert score_outcomes(outcomes, 0.7, groups=group_rows(examples, "Channel")).groups == [
         GroupScores("chat", 2, 1.0, 1.0, Answered(0.7, 0.5, 1.0)),

@@ -5,9 +5,11 @@ import pytest
 from scipy.stats import binom
 
 from keras_mvn import InputError, TextClassifier
+from keras_mvn.runtime import Abstention, Prediction, streaming
 from keras_mvn.runtime.abstention import choose_threshold, precision_curve
 from tests.conftest import EXAMPLES, QUICK, with_curve
 from tests.test_cli import invoke, rows_of
+from tests.test_storage import FIXTURES
 
 
 def validated_as(trained, confidences, right):
@@ -61,3 +63,56 @@ def test_the_command_leaves_unsure_predictions_empty(abstaining, tmp_path):
     abstains = [row["prediction"] == "" for row in rows]
     assert abstains == [float(row["confidence"]) < threshold for row in rows]
     assert 0 < sum(abstains) < len(rows)
+    assert [row["abstained"] in ("unsure", "unknown") for row in rows] == abstains
+
+
+def test_a_slightly_lower_precision_is_named_if_it_answers_far_more(trained):
+    right = np.arange(4000) % 20 > 0  # 95% at any confidence, but for the surest tenth.
+    report = validated_as(trained, np.linspace(0.99, 0.6, 4000), right | (np.arange(4000) < 400))
+    threshold = choose_threshold(report, 0.96, 2)
+    assert (threshold.coverage < 0.5, threshold.coverage_at) == (True, {0.95: 1.0})
+    assert str(threshold).endswith("A precision of 0.95 would answer 100%.")
+    assert choose_threshold(report, 0.9, 2).coverage_at == {}
+
+
+def test_each_abstention_has_its_reason():
+    probabilities = np.array([[0.9, 0.7], [0.9, 0.7], [0.6, 0.1], [0.2, 0.1]], np.float32)
+    flags = np.zeros(4, bool)
+    single = Prediction(probabilities, np.array([0.49, 0.5, 0, 0], np.float32), flags, flags)
+    several = single._replace(chosen=probabilities > 0.5)
+    assert Abstention(0.8).reasons(single).tolist() == ["", "", "unsure", "unsure"]
+    assert Abstention(0.8, True).reasons(several).tolist() == ["", "unknown", "unsure", ""]
+    assert Abstention(0.8, True).label_sets(several).tolist() == [[True, False], *[[False, False]] * 3]
+
+
+def test_only_an_option_makes_the_model_abstain(trained, tickets):
+    texts = ["zxqv blorf", tickets.text[0]]
+    assert None not in trained.predict(texts)
+    details = trained.predict_details(texts, reject_unknown=True)
+    assert (details["prediction"][0], details["abstained"].tolist()) == (None, ["unknown", None])
+    assert details["unknown"][0] >= 0.5 > details["unknown"][1]
+    assert trained.predict_details(texts, min_confidence=1)["abstained"].tolist() == ["unsure", "unsure"]
+    answered = trained.evaluate(texts, [tickets.label[0]] * 2, reject_unknown=True).answered
+    assert answered.coverage == 0.5
+    with pytest.raises(InputError, match="between 0 and 1"):
+        trained.predict(texts, min_confidence=80)
+
+
+def test_many_unknown_texts_get_a_warning_and_blank_ones_do_not(trained, tickets, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(streaming.logger, "warning", lambda message, *values: warnings.append(message % values))
+    trained.predict([""] * 20 + tickets.text[:20].tolist())
+    trained.predict(["zxqv blorf"] * 20 + tickets.text[:20].tolist())
+    assert [warning.partition(" are unlike")[0] for warning in warnings] == ["20 of these 40 texts (50%)"]
+
+
+def test_with_several_labels_a_precision_drops_the_least_sure_ones(tickets):
+    tagger = TextClassifier.load(FIXTURES / "format_1/several_labels.keras")
+    texts, probabilities = tickets.text[:60], tagger.predict_proba(tickets.text[:60])
+    least = float(np.quantile(probabilities.max(axis=1), 0.7))
+    tagger.report_ = with_curve(tagger.report_, [(least, 100, 100), (0.01, 400, 100)])
+    assert tagger.threshold_for(0.9).coverage == 0.25
+    sure = [set(tagger.classes_[row >= least]) for row in probabilities]
+    expected = [set(labels) & own for labels, own in zip(tagger.predict(texts), sure, strict=True)]
+    assert list(map(set, tagger.predict(texts, min_confidence=least))) == expected
+    assert 0 < sum(map(bool, expected)) < 30
