@@ -13,7 +13,7 @@ SERVER_FLAGS = ("--tensorflow_intra_op_parallelism=1",)
 
 
 def paste_commands(directory: str | Path) -> tuple[str, str]:
-    """The `docker run` and `curl` lines for a folder of versions, quoted for a POSIX shell."""
+    """Returns the `docker run` and `curl` lines for `directory`, a folder of versions, quoted for a POSIX shell."""
     directory = Path(directory).resolve()
     # The name goes into a URL, and unquoted into the image's start-up script.
     name = "_".join(re.findall(r"[A-Za-z0-9][A-Za-z0-9_-]*", directory.name)) or "model"

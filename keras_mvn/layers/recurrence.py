@@ -97,12 +97,14 @@ def _forward(table: Tensor, recurrent: Tensor, schedule: _Schedule, record: bool
         outputs, history = totals
         sources = schedule.at(turn, schedule.sources, groups)
         hidden, cell = (_carry(state, schedule.carried[turn], tf.shape(sources)[1]) for state in (hidden, cell))
-        write, keep, candidate, show = tf.split(tf.gather(table, sources) + tf.matmul(hidden, recurrent), 4, axis=2)
-        write, keep, candidate, show = tf.sigmoid(write), tf.sigmoid(keep), tf.tanh(candidate), tf.sigmoid(show)
-        new_cell = keep * cell + write * candidate
+        gates = tf.gather(table, sources) + tf.matmul(hidden, recurrent)
+        input_gate, forget_gate, candidate, output_gate = tf.split(gates, 4, axis=2)
+        input_gate, forget_gate, output_gate = map(tf.sigmoid, (input_gate, forget_gate, output_gate))
+        candidate = tf.tanh(candidate)
+        new_cell = forget_gate * cell + input_gate * candidate
         squashed = tf.tanh(new_cell)
-        new_hidden = show * squashed
-        values = (hidden, cell, write, keep, candidate, show, squashed)
+        new_hidden = output_gate * squashed
+        values = (hidden, cell, input_gate, forget_gate, candidate, output_gate, squashed)
         history = [array.write(turn, value) for array, value in zip(history, values, strict=False)]
         return new_hidden, new_cell, (outputs.write(turn, tf.reshape(new_hidden, (-1, units))), history)
 
@@ -120,18 +122,20 @@ def _backward(upstream: Tensor, table: Tensor, recurrent: Tensor, schedule: _Sch
         d_inputs, d_recurrent = totals
         turn = schedule.turns - 1 - done
         targets = schedule.at(turn, schedule.targets, groups)
-        hidden, cell, write, keep, candidate, show, squashed = (array.read(turn) for array in history)
+        hidden, cell, input_gate, forget_gate, candidate, output_gate, squashed = (
+            array.read(turn) for array in history
+        )
         d_hidden, d_cell = (_carry(d, schedule.carried[turn + 1], tf.shape(targets)[1]) for d in (d_hidden, d_cell))
         d_hidden += tf.gather(upstream, targets)
-        d_cell += tf.raw_ops.TanhGrad(y=squashed, dy=d_hidden * show)
-        d_write = tf.raw_ops.SigmoidGrad(y=write, dy=d_cell * candidate)
-        d_keep = tf.raw_ops.SigmoidGrad(y=keep, dy=d_cell * cell)
-        d_candidate = tf.raw_ops.TanhGrad(y=candidate, dy=d_cell * write)
-        d_show = tf.raw_ops.SigmoidGrad(y=show, dy=d_hidden * squashed)
-        d_gates = tf.concat([d_write, d_keep, d_candidate, d_show], axis=2)
+        d_cell += tf.raw_ops.TanhGrad(y=squashed, dy=d_hidden * output_gate)
+        d_input_gate = tf.raw_ops.SigmoidGrad(y=input_gate, dy=d_cell * candidate)
+        d_forget_gate = tf.raw_ops.SigmoidGrad(y=forget_gate, dy=d_cell * cell)
+        d_candidate = tf.raw_ops.TanhGrad(y=candidate, dy=d_cell * input_gate)
+        d_output_gate = tf.raw_ops.SigmoidGrad(y=output_gate, dy=d_hidden * squashed)
+        d_gates = tf.concat([d_input_gate, d_forget_gate, d_candidate, d_output_gate], axis=2)
         d_inputs = d_inputs.write(turn, tf.reshape(d_gates, (-1, width)))
         d_recurrent += tf.matmul(hidden, d_gates, transpose_a=True)
-        return tf.matmul(d_gates, transposed), d_cell * keep, (d_inputs, d_recurrent)
+        return tf.matmul(d_gates, transposed), d_cell * forget_gate, (d_inputs, d_recurrent)
 
     totals = (_array(schedule, table.dtype, None, width), tf.zeros_like(recurrent))
     d_inputs, d_recurrent = _loop(schedule.turns, retreat, recurrent, totals)
