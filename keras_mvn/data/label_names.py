@@ -20,8 +20,18 @@ from keras_mvn.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-NAME_COLUMNS = LABEL_NAMES | {"classes", "categories", "intents", "topics", "label name", "class name", "team", "queue"}
-DESCRIPTION_COLUMNS = {"name", "names", "description", "descriptions", "definition", "meaning", "details"}
+LABEL_COLUMNS = LABEL_NAMES | {
+    "classes",
+    "categories",
+    "intents",
+    "topics",
+    "label name",
+    "class name",
+    "team",
+    "queue",
+}
+NAME_COLUMNS = {"name", "names"}  # Beside a column of labels, these describe them.
+DESCRIPTION_COLUMNS = {"description", "descriptions", "definition", "meaning", "details"}
 # Two letters, or one of a script in which that can be a word.
 WORD = re.compile(r"[^\W\d_]{2,}|[\u3040-\u9fff\uac00-\ud7af]")
 CAMEL_CASE_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
@@ -113,10 +123,11 @@ def _read_label_file(path: str | Path) -> tuple[list[str], list[str]]:
     rows = [tuple(table.header)] * table.has_header + [tuple(map(str.strip, row)) for row in rows]
     rows = list(filter(any, rows))
     keys = list(map(name_key, rows[0])) if rows else []
-    columns = [place for known in (NAME_COLUMNS, DESCRIPTION_COLUMNS) for place, key in enumerate(keys) if key in known]
+    kinds = LABEL_COLUMNS, NAME_COLUMNS, DESCRIPTION_COLUMNS
+    columns = [place for known in kinds for place, key in enumerate(keys) if key in known]
     if columns:
-        if len(columns) == 1 < len(keys):  # Only one name is known, so the columns go by their order.
-            columns = list(range(len(keys)))
+        if len(columns) == 1:  # The labels come first, and the columns after them describe them.
+            columns = list(range(0 if keys[columns[0]] in DESCRIPTION_COLUMNS else columns[0], len(keys)))
         rows = [tuple(row[place] for place in columns) for row in rows[1:]]
     if nameless := [row for row in rows if not row[0]]:
         raise InputError(f"{table.name} has a description without a label: {' '.join(nameless[0]).strip()!r}.")

@@ -1,6 +1,7 @@
 """Texts' embeddings from a frozen encoder, computed as the runtime computes them, and cached."""
 
 import hashlib
+import importlib.metadata
 import logging
 import time
 from collections.abc import Sequence
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import onnxruntime
 
 from keras_mvn.cache import VectorCache, default_folder
 from keras_mvn.export.onnx_int8 import encoder_graph
@@ -54,7 +54,7 @@ class Embedder:
         graph = encoder_graph(encoder).SerializeToString()
         self._session = open_session(graph)
         # Another release of onnxruntime may round differently.
-        self._digest = hashlib.sha256(graph).hexdigest() + onnxruntime.__version__
+        self._digest = hashlib.sha256(graph).hexdigest() + importlib.metadata.version("onnxruntime")
 
     def count_tokens(self, texts: Sequence[str]) -> np.ndarray:
         """How many tokens the encoder reads for each text, marks included. Its time grows with their sum."""

@@ -41,10 +41,10 @@ class EncoderHeadBranch(Branch):
         self._earlier = self._earlier_head()
         rows = job.rows
         self._names = rows.of_origin(rows.training, Origin.LABEL_NAME)
-        self._learnt_from = rows.of_origin(rows.training_and_held_out, Origin.LABELLED)
-        if len(self._learnt_from) < ENOUGH_ROWS_PER_CLASS * rows.num_classes:
-            self._learnt_from = rows.of_origin(rows.training_and_held_out, Origin.LABELLED, Origin.UNLABELLED)
-        only_named = np.setdiff1d(rows.labels[self._names], rows.targets[self._learnt_from].indices)
+        labelled = self._learnt_from = rows.of_origin(rows.training_and_held_out, Origin.LABELLED)
+        if len(labelled) < ENOUGH_ROWS_PER_CLASS * rows.num_classes:
+            self._learnt_from = np.union1d(labelled, rows.of_origin(rows.training, Origin.UNLABELLED))
+        only_named = np.setdiff1d(rows.labels[self._names], rows.labels[labelled])
         self._leans_on_names = bool(len(only_named)) and not rows.multi_label
         self.encoded, self._vectors = np.zeros(0, int), np.zeros((0, 0))
         self._heads: dict[bytes, LinearHead] = {}
