@@ -9,14 +9,14 @@ import time
 import timeit
 
 import numpy as np
+from keras_mvn.training.devices import choose_devices
+from keras_mvn.training.trainer import Trainer
 
 from keras_mvn import read_examples
 from keras_mvn.config import make_settings
 from keras_mvn.export.graph.serving_graph import TextModelGraph
 from keras_mvn.models import TextModel
-from keras_mvn.training.devices import choose_devices
 from keras_mvn.training.preparation import prepare
-from keras_mvn.training.trainer import Trainer
 
 VIEW_SIZES = {"embedding_dim": 300, "views": 8, "view_dim": 100, "selector_dim": 100, "hidden_dim": 200}
 SENTENCE_SIZES = {"embedding_dim": 200, "optimizer": "rmsprop", "learning_rate": 0.001, "tokens": "words"}

@@ -12,6 +12,7 @@ from keras_mvn.data import as_examples, as_held_out
 from keras_mvn.data.atomic import check_writable
 from keras_mvn.data.label_names import NoExamples, as_label_names, check_labels_can_be_learnt
 from keras_mvn.data.labels import check_several_classes
+from keras_mvn.data.unlabelled import unlabelled_texts
 from keras_mvn.fitted import FittedClassifier, also_takes_x_and_y
 from keras_mvn.trained import Trained
 
@@ -99,6 +100,21 @@ class TextClassifier(FittedClassifier, ClassifierMixin, BaseEstimator):
 
         trained = train_further(start, examples, held_out, make_settings(params))
         return self.adopt(trained, examples.text_columns or self.text_columns_)
+
+    @also_takes_x_and_y
+    def calibrate(self, texts: Any, labels: Any = None, sample_weight: Any = None, *, out_of_scope: Any = None) -> Self:
+        """Sets the calibration, the gate and the thresholds from labelled texts that the model was not trained on.
+
+        Takes data as `fit` does, and trains nothing. `out_of_scope` texts, or the path of a file of them, belong to no
+        class, and teach the model which texts to call unknown.
+        """
+        start = self.trained
+        examples = as_examples(texts, labels, sample_weight, remembered_text_columns=self.text_columns_)
+        outside = unlabelled_texts(out_of_scope, None, self.text_columns_)
+        from keras_mvn.workflows.calibrating import recalibrate
+
+        settings = make_settings(self._fitted_settings | {"effort": start.model.effort})
+        return self.adopt(recalibrate(start, examples, outside, settings), self.text_columns_)
 
     def adopt(self, trained: Trained, text_columns: tuple[str, ...] = ()) -> Self:
         """Makes this the classifier of a model trained elsewhere, from the file columns named `text_columns`."""

@@ -17,11 +17,14 @@ class EffortScores:
     """How the model did on the validation rows at one effort.
 
     Attributes:
+        rows: How many there were.
         accuracy: How often the likeliest label was right.
         passed_on: The fraction of the texts that reached the encoder stage.
-        precision_curve: For falling confidences, how many rows reached each, and how many of those were right.
+        precision_curve: For falling confidences, how many answers reached each, and how many of those were right.
+            Unknown texts get no answer, and a text with several labels gets one for each.
     """
 
+    rows: int
     accuracy: float
     passed_on: float
     precision_curve: list[tuple[float, int, int]] = field(repr=False)
@@ -37,9 +40,11 @@ class TrainingReport:
         cut_texts: How many texts were too long to be read whole.
         blend: The weight of each classifier within its stage.
         effort: The model's default effort.
-        efforts: The validation scores at each effort that the model tells apart. Empty without validation rows.
+        efforts: The validation scores at each effort that the model tells apart. Without validation rows, they are
+            those of any model that this one was continued from.
         missed: For each class whose validation rows were mostly missed, how many were found and how many there were.
         trained_on: The texts trained on, as `pack_fingerprints` gives them.
+        labelled: In the same form, the texts that came with labels, whether they were trained or validated on.
     """
 
     training_rows: int
@@ -55,6 +60,7 @@ class TrainingReport:
     efforts: dict[str, EffortScores]
     missed: dict[str, tuple[int, int]]
     trained_on: str = field(repr=False)
+    labelled: str = field(repr=False)
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
@@ -74,16 +80,22 @@ class TrainingReport:
     @property
     def validation_accuracy(self) -> float | None:
         """How often the likeliest label was right, at the default effort."""
-        return scores.accuracy if (scores := self.at()) else None
+        return scores.accuracy if (scores := self.at()) and self.validation_rows else None
 
     @property
     def fingerprints(self) -> np.ndarray:
         return np.frombuffer(base64.b64decode(self.trained_on), "<u4")
 
+    @property
+    def labelled_fingerprints(self) -> np.ndarray:
+        return np.frombuffer(base64.b64decode(self.labelled), "<u4")
+
     def __str__(self) -> str:
         trained = f"Trained on {self.training_rows:,} rows for {self.epochs} epoch{'s' * (self.epochs > 1)}."
+        trained = trained if self.training_rows else "Trained from the labels' names."
         if (accuracy := self.validation_accuracy) is None:
-            return f"{trained} No rows were held out, so there is no validation score."
+            kept = " It keeps the earlier model's confidence thresholds. `calibrate` renews them." * bool(self.efforts)
+            return f"{trained} No rows were held out, so there is no validation score.{kept}"
         what = "accuracy of the likeliest label" if self.multi_label else "accuracy"
         low, high = wilson_interval(accuracy, self.validation_rows)
         how = ", by cross-fitting" if self.cross_fitted else ", before refitting with them" if self.refitted else ""
@@ -111,6 +123,9 @@ def pack_fingerprints(*parts: np.ndarray) -> str:
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
     fields = dict(fields)
     accuracy, curve = fields.pop("validation_accuracy"), fields.pop("precision_curve")
-    efforts = {} if accuracy is None else {"fast": {"accuracy": accuracy, "passed_on": 0.0, "precision_curve": curve}}
+    curve = [] if fields["multi_label"] else curve  # It was that of each text's likeliest label only.
+    scores = {"rows": fields["validation_rows"], "accuracy": accuracy, "passed_on": 0.0, "precision_curve": curve}
+    efforts = {} if accuracy is None else {"fast": scores}
     blend = dict(zip(FORMAT_1_CLASSIFIERS, fields["blend"], strict=False))
+    fields["labelled"] = fields["trained_on"]
     return fields | {"blend": blend, "effort": "fast", "efforts": efforts, "missed": {}, "cross_fitted": False}

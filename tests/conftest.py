@@ -19,7 +19,8 @@ QUICK = {**SMALL, "context_dim": 6, "filters": 6, "epochs": 2, "refit": False}
 
 
 def with_curve(report, curve):
-    return replace(report, efforts={"fast": replace(report.at(), precision_curve=curve)})
+    scores = replace(report.at(), precision_curve=curve, rows=curve[-1][1] if curve else 0)
+    return replace(report, efforts={"fast": scores})
 
 
 @pytest.fixture(scope="session", autouse=True)

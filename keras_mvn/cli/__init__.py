@@ -23,6 +23,7 @@ for command in (
     using.evaluate,
     using.explain,
     suggesting.suggest,
+    making.calibrate,
     making.audit,
     making.tune,
     making.distill,

@@ -44,7 +44,7 @@ def print_efforts(model: Path, examples: Examples) -> None:
         classifier.predict_proba(sample, effort=effort)  # type: ignore[arg-type]
         return (time.perf_counter() - started) / len(sample)
 
-    if len(efforts) > 1:
+    if len(efforts) > 1 and classifier.report_.validation_rows:
         # The model is surer of its own training texts than of new ones, so `auto` is worked out from the other two.
         fast, full = seconds_a_text("fast"), seconds_a_text("full")
         rows = (

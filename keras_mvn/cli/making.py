@@ -16,6 +16,7 @@ from keras_mvn.cli.options import (
     SETTINGS,
     Data,
     HeldOut,
+    Model,
     NewModel,
     SeveralData,
     also_takes,
@@ -62,7 +63,7 @@ def train(
     settings = _settings_for(context, output, data, validation, unlabelled, labels)
     earlier, names = storage.read_description(start) if start else None, as_label_names(labels) if labels else None
     examples = read_data(context, earlier or names) if data else NoExamples()
-    held_out, more = read_beside(context, "validation", examples), _unlabelled_table(context, examples)
+    held_out, more = read_beside(context, "validation", examples), _unlabelled_table(context, "unlabelled", examples)
     if data:
         findings.say_classes(examples)
     elif more and more.has_header:
@@ -83,6 +84,27 @@ def train(
     if is_chief(settings.get("strategy", "auto")):
         findings.print_efforts(output, names if names and not data else examples)
     _print_saved(output, settings)
+
+
+@also_takes(READING)
+def calibrate(
+    context: typer.Context,
+    model: Model,
+    data: Data,
+    output: Annotated[Path, Option("--output", "-o", help="The .keras file to write. It may be MODEL itself.")],
+    out_of_scope: Annotated[str | None, Option(help="Texts that belong to no class, and should be unknown.")] = None,
+) -> None:
+    """Set a model's calibration, gate and thresholds from fresh labelled texts, without training."""
+    from keras_mvn.cli import findings
+
+    storage.check_model_path(output, (data, out_of_scope))
+    examples = read_data(context, storage.read_description(model))
+    outside = _unlabelled_table(context, "out_of_scope", examples)
+    classifier = console.classifier_class().load(model).calibrate(examples, out_of_scope=outside)
+    classifier.save(output)
+    print(classifier.report_)
+    findings.print_efforts(output, examples)
+    print(f"Saved {output}.")
 
 
 @also_takes(SETTINGS, READING, GROUPS)
@@ -154,7 +176,7 @@ def distill(
 
     settings = _settings_for(context, output, teacher, data, unlabelled, validation)
     examples = read_data(context, storage.read_description(teacher))
-    held_out, more = read_beside(context, "validation", examples), _unlabelled_table(context, examples)
+    held_out, more = read_beside(context, "validation", examples), _unlabelled_table(context, "unlabelled", examples)
 
     kind = console.classifier_class()
     result = distillation.distill(
@@ -179,9 +201,9 @@ def _settings_for(context: typer.Context, output: Path, *inputs: Any) -> dict[st
     return settings
 
 
-def _unlabelled_table(context: typer.Context, examples: Examples) -> Table | None:
-    """The file that --unlabelled names. Its text is in the labelled data's columns, unless options say otherwise."""
-    if not (source := context.params["unlabelled"]):
+def _unlabelled_table(context: typer.Context, option: str, examples: Examples) -> Table | None:
+    """The file that an option names. Its text is in the labelled data's columns, unless options say otherwise."""
+    if not (source := context.params[option]):
         return None
     options = read_options(context)
     table = check_prediction_input(source, None, options, remembered_text_columns=examples.text_columns)

@@ -18,7 +18,6 @@ from keras_mvn.export.graph.folded import fold, folded_ngram_logits, summed_rows
 from keras_mvn.export.onnx_graph import to_onnx
 from keras_mvn.export.onnx_int8 import encoder_graph
 from keras_mvn.export.requests import probe_texts
-from keras_mvn.export.stage_outputs import encoder_outputs, fast_outputs
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models import TextModel, ViewNetwork
 from keras_mvn.models.text_model import length_limits
@@ -103,7 +102,7 @@ def _fast_graphs(model: TextModel) -> Graphs:
             ngram_logits = ngrams.scores(summed_rows(tf.convert_to_tensor(ngrams.table), ngram_rows))
         elif ngrams is not None:
             ngram_logits = folded_ngram_logits(ngrams, ids)
-        return _with_label_sets(model, fast_outputs(model, network.logits(ids, **rows), ids, ngram_logits))
+        return _with_label_sets(model, model.fast_outputs(network.logits(ids, **rows), ids, ngram_logits))
 
     if ngrams is None or not ngrams.once:
         return _network_graphs(model.network, scores)
@@ -114,7 +113,7 @@ def _fast_graphs(model: TextModel) -> Graphs:
 
 def _encoder_graphs(model: TextModel) -> Graphs:
     def scores(**inputs: Tensor) -> dict[str, Tensor]:
-        return _with_label_sets(model, encoder_outputs(model, **inputs))
+        return _with_label_sets(model, model.encoder_outputs(**inputs))
 
     assert model.encoder is not None
     logits, familiarity = tf.TensorSpec([None, model.network.num_classes]), tf.TensorSpec([None])

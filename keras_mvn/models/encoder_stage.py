@@ -1,12 +1,16 @@
 """The second stage of a model: a pretrained encoder that reads the texts which the fast stage is unsure of."""
 
+from dataclasses import asdict
 from typing import Any
 
 import keras
 import numpy as np
 
 from keras_mvn.layers.common import Tensor, register
+from keras_mvn.models.familiarity import NEARNESS, NEVER_UNKNOWN, TrainingSubspace, UnknownScore
 from keras_mvn.text import BaseTokenizer
+
+LAYERS = ("tokenizer", "network", "subspace")
 
 
 @register
@@ -50,7 +54,7 @@ class EncoderHead(keras.layers.Layer):
 
 @register
 class EncoderStage(keras.layers.Layer):
-    """Maps `(batch,)` strings and the fast stage's logits to the logits of both stages together.
+    """Maps `(batch, steps)` ids and the fast stage's logits to the `logits` of both stages, and any `nearness`.
 
     Args:
         tokenizer: The encoder's own tokeniser.
@@ -58,6 +62,8 @@ class EncoderStage(keras.layers.Layer):
         fast_weight, encoder_weight: What each stage's logits are multiplied by before they are added.
         offset: Added to the sum: one number, or one for each class.
         gate: At the effort `auto`, a text reaches this stage if the fast stage's confidence is below this.
+        unknown: How this stage tells unknown texts.
+        subspace: Gives the nearness of a frozen encoder's embedding to those of the training texts.
     """
 
     def __init__(
@@ -68,6 +74,8 @@ class EncoderStage(keras.layers.Layer):
         encoder_weight: float,
         offset: Any = 0.0,
         gate: float = 2.0,
+        unknown: UnknownScore = NEVER_UNKNOWN,
+        subspace: TrainingSubspace | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{"name": "encoder_stage", **kwargs, "dtype": "float32"})
@@ -77,24 +85,33 @@ class EncoderStage(keras.layers.Layer):
         self.encoder_weight = encoder_weight
         self.offset = np.asarray(offset, np.float32)
         self.gate = gate
+        self.unknown = unknown
+        self.subspace = subspace
         self.supports_jit = False
         self.built = True
 
-    def blend(self, fast_logits: Tensor, encoder_logits: Tensor) -> Tensor:
-        return self.fast_weight * fast_logits + self.encoder_weight * encoder_logits + self.offset
+    def call(self, ids: Tensor, fast_logits: Tensor, rows: Tensor | None = None) -> dict[str, Tensor]:
+        rows = self.network.transformer(ids) if rows is None else rows
+        own = keras.ops.cast(self.network.logits(ids, rows), "float32")
+        logits = self.fast_weight * fast_logits + self.encoder_weight * own + self.offset
+        return {"logits": logits} if self.subspace is None else {"logits": logits, NEARNESS: self.subspace(rows)}
 
-    def call(self, texts: Tensor, fast_logits: Tensor) -> Tensor:
-        return self.blend(fast_logits, self.network.logits(self.tokenizer(texts)))
-
-    def compute_output_spec(self, texts: Tensor, fast_logits: Tensor) -> Tensor:
-        return keras.KerasTensor(fast_logits.shape, "float32")
+    def compute_output_spec(self, ids: Tensor, fast_logits: Tensor, rows: Tensor | None = None) -> dict[str, Tensor]:
+        nearness = {} if self.subspace is None else {NEARNESS: keras.KerasTensor(ids.shape[:1], "float32")}
+        return {"logits": keras.KerasTensor(fast_logits.shape, "float32"), **nearness}
 
     def get_config(self) -> dict[str, Any]:
-        parts = keras.saving.serialize_keras_object({"tokenizer": self.tokenizer, "network": self.network})
-        weights = {"fast_weight": self.fast_weight, "encoder_weight": self.encoder_weight}
-        return {**super().get_config(), **parts, **weights, "offset": self.offset.tolist(), "gate": self.gate}
+        layers = keras.saving.serialize_keras_object({name: getattr(self, name) for name in LAYERS})
+        numbers = {name: getattr(self, name) for name in ("fast_weight", "encoder_weight", "gate")}
+        return {
+            **super().get_config(),
+            **layers,
+            **numbers,
+            "offset": self.offset.tolist(),
+            "unknown": asdict(self.unknown),
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "EncoderStage":
-        parts = {name: keras.saving.deserialize_keras_object(config[name]) for name in ("tokenizer", "network")}
-        return cls(**{**config, **parts})
+        layers = {name: keras.saving.deserialize_keras_object(config[name]) for name in LAYERS}
+        return cls(**{**config, **layers, "unknown": UnknownScore(**config["unknown"])})

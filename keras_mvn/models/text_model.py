@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import keras
@@ -13,6 +14,16 @@ from keras_mvn.config import Effort
 from keras_mvn.layers.common import Tensor, register
 from keras_mvn.layers.ngram_branch import NgramBranch
 from keras_mvn.models.encoder_stage import EncoderStage
+from keras_mvn.models.familiarity import (
+    EVIDENCE,
+    KNOWN_TOKENS,
+    NEVER_UNKNOWN,
+    UNKNOWN_FROM,
+    UNKNOWN_WITHOUT_KNOWN_WORDS,
+    UnknownScore,
+    evidence,
+    lowered,
+)
 from keras_mvn.models.familiarity_guard import FamiliarityGuard
 from keras_mvn.models.network import Network
 from keras_mvn.text import BaseTokenizer
@@ -53,12 +64,14 @@ class TextModel(keras.Model):
         network: Any network of `keras_mvn.models`.
         ngrams: A linear classifier over tokens and token pairs.
         network_weight: What the network's logits are multiplied by.
-        guard: Lowers the confidence in texts that share no word with the training texts.
+        guard: Tells which of a text's tokens the training texts had.
         offset: Added to the logits: one number, or one for each class.
         thresholds: For a `multi_label` network, the probability from which each label applies.
         at_least_one: For a `multi_label` network, whether a text below all thresholds gets its likeliest label.
         encoder: The second stage.
         effort: Which texts that stage answers by default: none (`fast`), the unsure ones (`auto`) or all (`full`).
+        unknown: How the fast stage tells unknown texts, whose confidence it lowers. By default they are those in
+            which any `guard` finds no known word.
     """
 
     def __init__(
@@ -73,6 +86,7 @@ class TextModel(keras.Model):
         at_least_one: bool = False,
         encoder: EncoderStage | None = None,
         effort: Effort = "fast",
+        unknown: UnknownScore | None = None,
         name: str = "text_model",
     ) -> None:
         self.tokenizer = tokenizer
@@ -85,37 +99,61 @@ class TextModel(keras.Model):
         self.at_least_one = at_least_one
         self.encoder = encoder
         self.effort = effort
+        self.unknown = unknown or (NEVER_UNKNOWN if guard is None else UNKNOWN_WITHOUT_KNOWN_WORDS)
         texts = keras.Input((), dtype="string", name="text")
         super().__init__(inputs=texts, outputs=self.probabilities(texts, effort), name=name)
 
     def probabilities(self, texts: Tensor, effort: Effort) -> Tensor:
         """The answers at any effort, computed the plain way."""
         ids = self.tokenizer(texts)
-        logits = self.fast_logits(self.network.logits(ids), ids)
-        fast = self.to_probabilities(logits)
+        fast = self.fast_outputs(self.network.logits(ids), ids)
         if self.encoder is None or effort == "fast":
-            return fast
-        full = self.to_probabilities(self.encoder(texts, logits))
-        return full if effort == "full" else ops.where(ops.expand_dims(self.passes_on(fast), 1), full, fast)
+            return fast["probabilities"]
+        full = self.encoder_outputs(fast["logits"], fast["familiarity"], self.encoder.tokenizer(texts))["probabilities"]
+        return (
+            full if effort == "full" else ops.where(ops.expand_dims(fast["passed_on"], 1), full, fast["probabilities"])
+        )
 
     def fast_logits(self, network_logits: Tensor, ids: Tensor, ngram_logits: Tensor | None = None) -> Tensor:
-        """The fast stage's logits. A caller that has a quicker form of the n-gram branch passes its result."""
+        """A caller that has a quicker form of the n-gram branch passes its result as `ngram_logits`."""
         logits = self.network_weight * ops.cast(network_logits, "float32") + self.offset
-        if self.ngrams is not None:
-            logits += self.ngrams(ids) if ngram_logits is None else ngram_logits
-        return logits if self.guard is None else self.guard(logits, ids)
+        if self.ngrams is None:
+            return logits
+        return logits + (self.ngrams(ids) if ngram_logits is None else ngram_logits)
 
-    def to_probabilities(self, logits: Tensor) -> Tensor:
-        return ops.sigmoid(logits) if self.network.multi_label else ops.softmax(logits)
+    def fast_outputs(
+        self, network_logits: Tensor, ids: Tensor, ngram_logits: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """The fast stage's `probabilities` and `unknown` score.
 
-    def blend(self, network_logits: Tensor, ids: Tensor) -> Tensor:
-        """The fast stage's probabilities."""
-        return self.to_probabilities(self.fast_logits(network_logits, ids))
+        With an encoder stage, also the `logits` and `familiarity` that it takes, and whether the gate has `passed_on`
+        each text.
+        """
+        logits = self.fast_logits(network_logits, ids, ngram_logits)
+        signals = {KNOWN_TOKENS: ops.ones_like(logits[:, 0])} if self.guard is None else self.guard(ids)
+        outputs = self._answer(logits, signals, self.unknown)
+        if self.encoder is None:
+            return outputs
+        is_unsure = ops.less(gate_confidence(outputs["probabilities"], self.network.multi_label), self.encoder.gate)
+        passed_on = ops.logical_or(is_unsure, ops.greater_equal(outputs["unknown"], UNKNOWN_FROM))
+        return {**outputs, "logits": logits, "familiarity": signals[KNOWN_TOKENS], "passed_on": passed_on}
 
-    def passes_on(self, fast_probabilities: Tensor) -> Tensor:
-        """The gate: whether each text reaches the encoder stage at the effort `auto`."""
+    def encoder_outputs(
+        self, fast_logits: Tensor, fast_familiarity: Tensor, ids: Tensor, rows: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """The `probabilities` and `unknown` score of both stages together.
+
+        `ids` come from the encoder's tokeniser, and `rows` from its transformer, for a caller that has run it already.
+        """
         assert self.encoder is not None
-        return ops.less(gate_confidence(fast_probabilities, self.network.multi_label), self.encoder.gate)
+        outputs = self.encoder(ids, fast_logits, rows)
+        return self._answer(outputs["logits"], {**outputs, KNOWN_TOKENS: fast_familiarity}, self.encoder.unknown)
+
+    def _answer(self, logits: Tensor, signals: dict[str, Tensor], score: UnknownScore) -> dict[str, Tensor]:
+        multi_label = self.network.multi_label
+        unknown = score({**signals, EVIDENCE: evidence(logits, multi_label)})
+        probabilities = ops.sigmoid(logits) if multi_label else ops.softmax(lowered(logits, unknown))
+        return {"probabilities": probabilities, "unknown": unknown}
 
     def choose(self, probabilities: Tensor) -> Tensor:
         """Which labels apply, for a `multi_label` network."""
@@ -124,10 +162,16 @@ class TextModel(keras.Model):
     def digest(self) -> str:
         """Differs between any two models that answer differently at full effort, and survives saving."""
         limits = length_limits(self.tokenizer, self.network)
-        parts = [self.tokenizer.get_vocabulary(), limits, self.network_weight, self.offset.tolist(), self.guard is None]
+        parts = [self.tokenizer.get_vocabulary(), limits, self.network_weight, self.offset.tolist(), self.unknown]
         weights = list(self.weights)
         if stage := self.encoder:
-            parts += [stage.tokenizer.max_tokens, stage.fast_weight, stage.encoder_weight, stage.offset.tolist()]
+            parts += [
+                stage.tokenizer.max_tokens,
+                stage.fast_weight,
+                stage.encoder_weight,
+                stage.offset.tolist(),
+                stage.unknown,
+            ]
             weights += stage.weights
         digest = hashlib.sha256(repr(parts).encode())
         for weight in weights:
@@ -143,9 +187,11 @@ class TextModel(keras.Model):
             "thresholds": self.thresholds.tolist(),
             "at_least_one": self.at_least_one,
             "effort": self.effort,
+            "unknown": asdict(self.unknown),
             "name": self.name,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "TextModel":
-        return cls(**keras.saving.deserialize_keras_object(config))
+        unknown = UnknownScore(**config["unknown"]) if "unknown" in config else None  # Format 1 has none.
+        return cls(**keras.saving.deserialize_keras_object(config) | {"unknown": unknown})

@@ -89,15 +89,14 @@ def choose_threshold(
     """
     if not 0 < precision < 1:
         raise InputError(f"`precision` must be above 0 and below 1, such as 0.95, got {precision}.")
-    curve = scores.precision_curve if (scores := report.at(effort)) else []
-    if not curve:
+    if not ((scores := report.at(effort)) and (curve := scores.precision_curve)):
         raise InputError(
             "This model has no validation results to choose a threshold from. Give it labelled rows with "
             "`keras-mvn calibrate`, or set a threshold yourself with --min-confidence."
         )
     points = [point for point in curve if report.multi_label or point[0] >= ABOVE_EVEN / num_classes]
     _, most_answers, _ = curve[-1]
-    total = most_answers if report.multi_label else report.validation_rows  # The curve leaves out unknown texts.
+    total = most_answers if report.multi_label else scores.rows  # The curve leaves out unknown texts.
     log_factorials = np.concatenate([[0], np.log(np.arange(1, most_answers + 1)).cumsum()])
 
     def lowest_supporting(wanted: float) -> Threshold | None:
@@ -113,7 +112,7 @@ def choose_threshold(
         return threshold
     most = bisect_left(range(1, 1000), True, key=lambda thousandths: not lowest_supporting(thousandths / 1000)) / 1000
     raise InputError(
-        f"The {report.validation_rows:,} validation rows cannot support a precision of {precision:g}, allowing for "
+        f"The {scores.rows:,} validation rows cannot support a precision of {precision:g}, allowing for "
         f"sampling error. Ask for at most {most:g}, or use more or cleaner rows."
     )
 

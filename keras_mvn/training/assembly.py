@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from keras_mvn.models import EncoderStage, TextModel
-from keras_mvn.models.familiarity_guard import FamiliarityGuard
 from keras_mvn.models.text_model import length_limits
 from keras_mvn.report import TrainingReport, pack_fingerprints
 from keras_mvn.trained import Trained
@@ -15,11 +14,9 @@ from keras_mvn.training.blend import ENCODER, FAST_STAGE, Stage
 from keras_mvn.training.branches.branch import Branch
 from keras_mvn.training.calibration import Calibration
 from keras_mvn.training.job import Job
+from keras_mvn.training.rows import Origin
 
 logger = logging.getLogger(__name__)
-
-# Where this fraction of the validation texts, and this many, share no word with the rest, that is normal for the data.
-NORMAL_UNFAMILIAR_FRACTION, NORMAL_UNFAMILIAR_ROWS = 0.02, 5
 
 
 def assemble(job: Job, branches: Sequence[Branch], calibration: Calibration) -> Trained:
@@ -27,7 +24,7 @@ def assemble(job: Job, branches: Sequence[Branch], calibration: Calibration) -> 
 
     def parts_of(stage: Stage) -> dict[str, Any]:
         own = (branch.parts(weights) for branch in branches if branch.stage == stage)
-        return {name: part for parts in own for name, part in parts.items()} | {"offset": calibration.offsets[stage]}
+        return {name: part for parts in own for name, part in parts.items()} | calibration.stages[stage]._asdict()
 
     encoder = None
     if "encoder" in calibration.stages:
@@ -39,7 +36,6 @@ def assemble(job: Job, branches: Sequence[Branch], calibration: Calibration) -> 
         encoder = EncoderStage(**parts_of("encoder"), **blend)
     model = TextModel(
         **parts_of("fast"),
-        guard=_familiarity_guard(job),
         thresholds=calibration.thresholds.tolist(),
         at_least_one=rows.multi_label and rows.always_labelled,
         encoder=encoder,
@@ -47,6 +43,8 @@ def assemble(job: Job, branches: Sequence[Branch], calibration: Calibration) -> 
     )
     trained_on = rows.training_and_held_out if job.refits else rows.training
     trained_on = trained_on[rows.is_real[trained_on]]
+    # Without validation rows, a continued model keeps the earlier calibration, and the scores that belong to it.
+    efforts = job.start.report.efforts if job.start and not len(rows.scored) else calibration.efforts
     report = TrainingReport(
         **{name: value for branch in branches for name, value in branch.summary().items()},
         training_rows=len(trained_on),
@@ -57,31 +55,12 @@ def assemble(job: Job, branches: Sequence[Branch], calibration: Calibration) -> 
         multi_label=rows.multi_label,
         blend=weights,
         effort=model.effort,
-        efforts=calibration.efforts,
+        efforts={effort: scores for effort, scores in efforts.items() if encoder or effort == "fast"},
         missed=calibration.missed,
         trained_on=pack_fingerprints(rows.fingerprints[trained_on], rows.known_before),
+        labelled=pack_fingerprints(rows.fingerprints[rows.origins < Origin.UNLABELLED], rows.labelled_before),
     )
     return Trained(model, rows.classes, report)
-
-
-def _familiarity_guard(job: Job) -> FamiliarityGuard | None:
-    """None where texts have several labels, or where it is normal for a text to share no word with the others."""
-    rows, corpus = job.rows, job.corpus
-    earlier = job.start.model.guard if job.start else None
-    if rows.multi_label or (job.start and earlier is None):
-        return None
-
-    def knowing(known: np.ndarray) -> FamiliarityGuard:
-        seen = corpus.tokens_outside(np.setdiff1d(np.arange(len(rows.labels)), known[rows.is_real[known]]))
-        if earlier is not None:
-            seen[: len(earlier.seen)] |= earlier.seen
-        return FamiliarityGuard.of(corpus.tokenizer.get_vocabulary(), seen)
-
-    guard = knowing(rows.training)
-    unfamiliar = (~corpus.map_rows(guard.is_familiar, rows.validation)).sum() if len(rows.validation) else 0
-    if unfamiliar >= max(NORMAL_UNFAMILIAR_ROWS, NORMAL_UNFAMILIAR_FRACTION * len(rows.validation)):
-        return None
-    return knowing(rows.training_and_held_out) if job.refits else guard
 
 
 def _count_cut(job: Job, model: TextModel) -> int:

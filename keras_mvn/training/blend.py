@@ -11,6 +11,7 @@ from scipy.special import expit, log_softmax, softmax
 from keras_mvn.training.rows import Rows
 
 Logits = dict[str, np.ndarray]  # `(rows, classes)` arrays, by the name of their classifier.
+Signals = dict[str, np.ndarray]  # `(rows,)` arrays of how familiar each text is. See `models.familiarity`.
 Stage = Literal["fast", "encoder"]
 
 # The encoder stage blends these two, and the fast stage all other names.
@@ -31,6 +32,10 @@ class Blend:
     logits: np.ndarray
     loss: float
     accuracy: float
+
+    def apply(self, logits: Logits) -> np.ndarray:
+        """The same sum for other rows."""
+        return np.sum([weight * logits[name] for name, weight in self.weights.items()], axis=0) + self.offset
 
 
 def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:

@@ -111,11 +111,15 @@ class Corpus:
         rows = rows[np.lexsort((self.lengths[rows], np.arange(len(rows)) // (size * BATCHES_PER_POOL)))]
         return [rows[start : start + size] for start in random.permutation(np.arange(0, len(rows), size))]
 
-    def map_rows(self, function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
-        """What a function of padded ids gives for each of `rows`. It is called on rows of similar length."""
+    def map_named(self, function: Callable[[np.ndarray], dict[str, Any]], rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The arrays that a function of padded ids gives for `rows`. It is called on rows of similar length."""
         order, results, done = np.argsort(-self.lengths[rows], kind="stable"), [], 0
         while done < len(rows):
             size = max(TOKENS_PER_SCORING_BATCH // max(self.lengths[rows[order[done]]], 8), 1)
             results.append(function(self.padded(rows[order[done : done + size]])))
             done += size
-        return np.concatenate(results)[np.argsort(order)]
+        return {name: np.concatenate([result[name] for result in results])[np.argsort(order)] for name in results[0]}
+
+    def map_rows(self, function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
+        """As `map_named`, for a function that gives one array."""
+        return self.map_named(lambda ids: {"result": function(ids)}, rows)["result"]

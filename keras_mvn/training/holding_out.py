@@ -39,6 +39,9 @@ def with_validation(rows: Rows, share: float, seed: int) -> Rows:
         )
     if len(given):
         return validating_on(rows, given)
+    if rows.may_validate is not None:  # Rows that were picked for being hard would give too low a score.
+        fair = labelled[rows.may_validate[labelled]]
+        labelled, share = fair, min(share * len(labelled) / max(len(fair), 1), 1)
     held = _held_out(rows, labelled[new[labelled]], share, seed)
     return replace(validating_on(rows, held), held_out=held)
 
@@ -60,7 +63,10 @@ def with_cross_fitting(rows: Rows, seed: int) -> Rows:
         return rows
     everything = rows.of_origin(rows.training_and_held_out, Origin.LABELLED)
     folds = []
-    for fold in deal_folds(rows, rows.of_origin(rows.training, Origin.LABELLED), MORE_FOLDS, seed):
+    others = rows.of_origin(rows.training, Origin.LABELLED)
+    for fold in deal_folds(
+        rows, others if rows.may_validate is None else others[rows.may_validate[others]], MORE_FOLDS, seed
+    ):
         rest = np.setdiff1d(everything, fold)
         lacks_class = rows.targets[fold] @ (rows.targets[rest].getnnz(axis=0) == 0) > 0
         folds.append(_apart_from(rows, fold[~lacks_class | rows.multi_label], rest))

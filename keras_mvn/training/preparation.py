@@ -126,6 +126,8 @@ def _read_rows(
         families=survey.families,
         always_labelled=bool(targets[labelled].getnnz(axis=1).all()) and (not earlier or earlier.model.at_least_one),
         known_before=_known_before(texts, survey, rules, earlier),
+        labelled_before=earlier.report.labelled_fingerprints if earlier else np.zeros(0, np.uint32),
+        may_validate=examples.may_validate,
         split=examples.split,
         training=np.flatnonzero(is_usable & ~is_given),
         validation=_learnable(np.flatnonzero(is_given), targets, multi_label),

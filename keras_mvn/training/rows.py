@@ -39,6 +39,8 @@ class Rows:
         families: A key that near copies of a text have in common.
         always_labelled: Whether every text has at least one label.
         known_before: The fingerprints, in a report's form, of texts that an earlier model trained on.
+        labelled_before: The same for the texts that it had labels for.
+        may_validate: For each labelled row, whether it is a fair sample of the texts. None if all are.
         split: The groups or dates of the labelled rows, if they have any.
         training, validation: The rows that the branches are fitted to, and those that stop and calibrate them.
         held_out: The labelled rows that were kept out of `training`. A refit takes them in.
@@ -56,6 +58,8 @@ class Rows:
     families: np.ndarray
     always_labelled: bool
     known_before: np.ndarray
+    labelled_before: np.ndarray
+    may_validate: np.ndarray | None
     split: Split | None
     training: np.ndarray
     validation: np.ndarray

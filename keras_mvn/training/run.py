@@ -8,11 +8,12 @@ import numpy as np
 
 from keras_mvn.trained import Trained
 from keras_mvn.training.assembly import assemble
-from keras_mvn.training.branches.branch import Branch, default_weights_of, logits_of
+from keras_mvn.training.branches.branch import Branch, default_weights_of, outputs_of
 from keras_mvn.training.branches.encoder_head import EncoderHeadBranch
+from keras_mvn.training.branches.familiarity import KnownTokensBranch, SubspaceBranch
 from keras_mvn.training.branches.network import FineTunedBranch, NetworkBranch
 from keras_mvn.training.branches.ngrams import NgramsBranch
-from keras_mvn.training.calibration import Calibration, calibrate
+from keras_mvn.training.calibration import Calibration, Outputs, calibrate
 from keras_mvn.training.job import Job
 from keras_mvn.training.loop.checkpoints import Checkpoints
 from keras_mvn.training.loop.graphs import releasing_graphs
@@ -20,7 +21,14 @@ from keras_mvn.training.loop.graphs import releasing_graphs
 logger = logging.getLogger(__name__)
 
 # In the order of fitting. The n-grams come first, as they are fitted in the background while the others work.
-BRANCHES: tuple[type[Branch], ...] = (NgramsBranch, EncoderHeadBranch, NetworkBranch, FineTunedBranch)
+BRANCHES: tuple[type[Branch], ...] = (
+    NgramsBranch,
+    KnownTokensBranch,
+    EncoderHeadBranch,
+    SubspaceBranch,
+    NetworkBranch,
+    FineTunedBranch,
+)
 
 
 @dataclass(frozen=True)
@@ -54,12 +62,12 @@ def run(
         for place, branch in enumerate(branches):
             branch.fit(earlier=branches[:place])
 
-        logits = [logits_of(branches, rows.validation)]
+        outputs = [outputs_of(branches, rows.validation)]
         for fold in rows.folds:
             for branch in branches:
                 branch.refit(np.setdiff1d(rows.training_and_held_out, fold))
-            logits.append(logits_of(branches, fold))
-        calibration = calibrate(job, logits, default_weights_of(branches))
+            outputs.append(outputs_of(branches, fold))
+        calibration = calibrate(job, Outputs.joined(outputs), default_weights_of(branches))
         if only_score:
             return Result(branches, calibration)
 

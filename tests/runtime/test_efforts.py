@@ -19,8 +19,10 @@ THRESHOLDS = {"fast": 0.9, "auto": 0.7, "full": 0.5}
 @pytest.fixture(scope="module")
 def model(trained, tmp_path_factory):
     folder, scores = tmp_path_factory.mktemp("two_stages"), trained.report_.at()
-    efforts = {effort: replace(scores, precision_curve=[(least, 54, 54)]) for effort, least in THRESHOLDS.items()}
-    report = replace(trained.report_, efforts=efforts, effort="auto", validation_rows=54)
+    efforts = {
+        effort: replace(scores, precision_curve=[(least, 54, 54)], rows=54) for effort, least in THRESHOLDS.items()
+    }
+    report = replace(trained.report_, efforts=efforts, effort="auto")
     TextClassifier().adopt(Trained(two_stage_model(folder), np.array(list("abc")), report)).save(folder / "m.keras")
     (folder / "texts.csv").write_text("\n".join(["text,label", *(f"{text},a" for text in RANDOM_TEXTS)]))
     return folder / "m.keras"

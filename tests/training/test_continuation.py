@@ -47,8 +47,7 @@ def test_a_new_label_with_new_words_from_its_own_rows_alone(model_file, trained,
     old, new = (each.keras_model.tokenizer.get_vocabulary() for each in (trained, classifier))
     assert new[: len(old)] == old
     assert "🎁" in new[len(old) :]
-    with pytest.raises(InputError, match="--validation"):
-        classifier.threshold_for(0.9)
+    assert classifier.threshold_for(0.6) == trained.threshold_for(0.6)
 
 
 def test_it_never_validates_on_texts_that_the_earlier_model_trained_on_or_on_their_near_copies(trained, tickets):

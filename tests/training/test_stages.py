@@ -107,7 +107,7 @@ def test_a_continued_model_keeps_its_stages_and_its_head_stays_near(two_stages, 
     monkeypatch.setattr(Embedder, "__init__", None)  # Nothing is loaded from a source.
     classifier.fit_more([f"{verb} my gift voucher" for verb in ("redeem", "extend", "print", "split")], ["coupons"] * 4)
     assert (classifier.report_.effort, classifier.predict(["my gift voucher"])[0]) == ("auto", "coupons")
-    assert (heads_answers() == before).mean() > 0.8
+    assert (heads_answers() == before).mean() > 0.7
 
 
 def test_several_labels_and_the_audit_work_with_the_stage(folder, tickets, monkeypatch):

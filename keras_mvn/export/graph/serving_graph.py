@@ -10,7 +10,6 @@ import tensorflow as tf
 from keras_mvn.export.graph.folded import float_table, fold
 from keras_mvn.export.graph.grouping import group_size_for, map_by_length, tokenize_in_groups
 from keras_mvn.export.graph.int8 import Int8Table, Int8Tables
-from keras_mvn.export.stage_outputs import encoder_outputs, fast_outputs
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models.text_model import TextModel
 from keras_mvn.runtime import Effort
@@ -82,10 +81,10 @@ class TextModelGraph(ServingGraph):
         model = self.model
 
         def run_fast(ids: Tensor) -> dict[str, Tensor]:
-            return {**fast_outputs(model, self.network.logits(ids), ids), "cut": model.network.unread(ids)}
+            return {**model.fast_outputs(self.network.logits(ids), ids), "cut": model.network.unread(ids)}
 
         def run_encoder(ids: Tensor, logits: Tensor, familiarity: Tensor) -> dict[str, Tensor]:
-            return {**encoder_outputs(model, logits, familiarity, ids), "cut": tf.zeros(tf.shape(ids)[:1], tf.bool)}
+            return {**model.encoder_outputs(logits, familiarity, ids), "cut": tf.zeros(tf.shape(ids)[:1], tf.bool)}
 
         answers = ["probabilities", "unknown", "cut"]
         if self.effort == "fast":

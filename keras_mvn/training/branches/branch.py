@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from keras_mvn.training.blend import Logits, Stage
+from keras_mvn.training.blend import Logits, Signals, Stage
+from keras_mvn.training.calibration import Outputs
 from keras_mvn.training.job import Job
 from keras_mvn.training.loop.checkpoints import Checkpoints
 
 
 class Branch(ABC):
-    """One or more named classifiers of a job's rows. Calibration gives each name a weight.
+    """Named classifiers, or signals of familiarity, for a job's rows. Calibration gives each name a weight.
 
     Attributes:
         stage: The stage of the model that this branch belongs to.
@@ -37,13 +38,17 @@ class Branch(ABC):
     def refit(self, rows: np.ndarray, is_final: bool = False) -> None:
         """Fits other rows, with the choices that `fit` made. `is_final` says that the model will keep this fit."""
 
-    @abstractmethod
     def logits(self, rows: np.ndarray) -> Logits:
         """Each classifier's logits for these rows, from the latest fit."""
+        return {}
 
-    @abstractmethod
+    def signals(self, rows: np.ndarray) -> Signals:
+        """Any signals of how familiar these rows are, from the latest fit."""
+        return {}
+
     def default_weights(self) -> dict[str, float]:
         """Each classifier's weight in the blend, unless validation rows say otherwise."""
+        return {}
 
     @abstractmethod
     def parts(self, weights: Mapping[str, float]) -> dict[str, Any]:
@@ -56,6 +61,11 @@ class Branch(ABC):
 
 def logits_of(branches: Iterable[Branch], rows: np.ndarray) -> Logits:
     return {name: logits for branch in branches if len(rows) for name, logits in branch.logits(rows).items()}
+
+
+def outputs_of(branches: Sequence[Branch], rows: np.ndarray) -> Outputs:
+    signals = {name: values for branch in branches if len(rows) for name, values in branch.signals(rows).items()}
+    return Outputs(logits_of(branches, rows), signals)
 
 
 def default_weights_of(branches: Iterable[Branch]) -> dict[str, float]:

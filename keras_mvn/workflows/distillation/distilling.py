@@ -1,7 +1,6 @@
 """A distillation from start to finish."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from keras_mvn.config import make_settings
-from keras_mvn.data import Examples, ReadOptions, Table, as_examples, as_held_out, as_texts, open_table
-from keras_mvn.data.columns import choose_text_columns, joined_texts
+from keras_mvn.data import Examples, ReadOptions, as_examples, as_held_out
 from keras_mvn.data.labels import class_positions
+from keras_mvn.data.unlabelled import unlabelled_texts
 from keras_mvn.errors import InputError
 from keras_mvn.trained import Trained
 from keras_mvn.workflows.distillation.teacher import CachedTeacher
@@ -108,13 +107,3 @@ def self_train(
     job = untaught_job(teacher.trained, examples, validation, more, make_settings(params))
     teach = CachedTeacher(teacher, job.settings.cache)
     return run(announced(taught_job(job, teach, copies=None))).trained
-
-
-def unlabelled_texts(source: Any, options: ReadOptions | None, text_columns: tuple[str, ...]) -> Iterator[list[str]]:
-    """Chunks of the texts in a file, a table or memory. A wrong path or column is refused at once."""
-    if not isinstance(source, str | Path | Table):
-        return iter([[] if source is None else as_texts(source, text_columns)])
-    options = options or ReadOptions()
-    table = source if isinstance(source, Table) else open_table(source, options, remembered_text_columns=text_columns)
-    positions = choose_text_columns(table, options.text_columns, None, text_columns)
-    return (joined_texts(table, block, positions) for block in table.blocks())
