@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ from keras_mvn import InputError, TextClassifier
 from keras_mvn.cli import app
 from keras_mvn.data import MemoryExamples
 from keras_mvn.evaluation import collect_outcomes, score_outcomes
+from keras_mvn.runtime import Prediction
 from tests.conftest import EXAMPLES, QUICK
 from tests.test_cli import CliRunner, invoke
 
@@ -15,7 +15,7 @@ from tests.test_cli import CliRunner, invoke
 def outcomes(labels, probabilities, classes="ab", choose=None):
     examples = MemoryExamples(["text"] * len(labels), list(labels))
     probabilities = np.array(probabilities)
-    prediction = SimpleNamespace(probabilities=probabilities, chosen=choose and choose(probabilities))
+    prediction = Prediction(probabilities, *np.zeros((3, len(labels)), bool), choose and choose(probabilities))
     return collect_outcomes(examples, np.array(list(classes)), [prediction], bool(choose))
 
 
@@ -32,7 +32,8 @@ def test_scores_worked_by_hand():
 
 def test_scores_of_label_sets_worked_by_hand():
     labels = [["a", "b"], ["a"], []]
-    scores = score_outcomes(outcomes(labels, [[0.9, 0.2], [0.9, 0.1], [0.1, 0.6]], choose=lambda part: part > 0.5))
+    scores = score_outcomes(outcomes(labels, [[0.9, 0.2], [0.9, 0.1], [0.1, 0.6]], choose=lambda part: part > 0.5), 0.7)
+    assert (scores.answered.coverage, scores.answered.precision) == pytest.approx((2 / 3, 1))
     assert (scores.accuracy, scores.micro_f1, scores.macro_f1) == pytest.approx((1 / 3, 2 / 3, 0.5))
     with pytest.raises(InputError, match="the model gives one"):
         outcomes(labels, [[1, 0]] * 3)
