@@ -3,8 +3,10 @@
 import json
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,11 +35,21 @@ def open_session(graph: bytes, weight_files: Mapping[str, Any] | None = None) ->
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # It would keep a plan for every shape of input.
-    options.add_session_config_entry("session.x64quantprecision", "1")  # Else int8 products overflow without VNNI.
+    if not _has_vnni():  # Then int8 products on x86 can overflow. The remedy costs two fifths of the speed.
+        options.add_session_config_entry("session.x64quantprecision", "1")
     if weight_files:
         contents = list(weight_files.values())
         options.add_external_initializers_from_files_in_memory(list(weight_files), contents, list(map(len, contents)))
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def _has_vnni() -> bool:
+    """Whether the processor is known to have the x86 instructions that sum int8 products in 32 bits."""
+    try:
+        return re.search(r"\bavx(512)?_vnni\b", Path("/proc/cpuinfo").read_text()) is not None
+    except OSError:
+        return False
 
 
 class Stage:

@@ -16,7 +16,7 @@ PARALLEL_GROUPS = 8
 BYTES_PER_GROUP = 50_000
 # A group's work stays in the processor's cache, and a long text never pads a large batch.
 STATIC_GROUPS = GroupSize(tokens=10_000, tokens_per_text=16)
-TRANSFORMER_GROUPS = GroupSize(tokens=512, tokens_per_text=2)
+TRANSFORMER_GROUPS = GroupSize(tokens=1024, tokens_per_text=2)
 
 
 def group_size_for(network: Any) -> GroupSize:
