@@ -29,6 +29,7 @@ def encoder_graph(layer: TransformerLayer) -> onnx.ModelProto:
     """
     steps = OnnxSteps(layer)
     outputs = dict(enumerate(layer_outputs(steps, layer.spec.num_layers), start=1))
+    shape: list[str | int]
     if isinstance(layer, FrozenEncoder):
         name, shape = "vectors", ["batch", layer.width]
         result = steps.node("Concat", *(steps.pool(outputs[n]) for n in layer.pooled_layers), axis=1)

@@ -29,11 +29,9 @@ def head_from_names(names: np.ndarray, texts: np.ndarray, layer_width: int) -> L
         texts: The embeddings of any training texts. They only move the centre.
         layer_width: How many of an embedding's last entries come from the last layer.
     """
-    is_named = names.any(axis=1)
-    mean_name = names[is_named].mean(axis=0)
-    offsets = (names - mean_name) * is_named[:, None]
+    mean_name, offsets = _centred_names(names)
     offsets[:, :-layer_width] = 0
-    spread = max(np.linalg.norm(offsets) / np.sqrt(is_named.sum()), 1e-3)
+    spread = max(np.linalg.norm(offsets) / np.sqrt(np.count_nonzero(names.any(axis=1))), 1e-3)
     kernel = np.float32(NAME_LOGIT / spread) * _unit(offsets).T
     centre = (texts.sum(axis=0) + NAMES_AS_TEXTS * mean_name) / (len(texts) + NAMES_AS_TEXTS)
     return LinearHead(kernel, -centre @ kernel, centre)
@@ -49,12 +47,11 @@ def cluster_around_names(names: np.ndarray, texts: np.ndarray, known: np.ndarray
         texts: The last layer's embeddings of the texts.
         known: For each text, a row with a 1 for its label, or zeros if it has none.
     """
-    is_named, is_known = names.any(axis=1, keepdims=True), known.any(axis=1, keepdims=True)
-    mean_name = names.sum(axis=0) / max(is_named.sum(), 1)
+    (mean_name, offsets), is_known = _centred_names(names), known.any(axis=1, keepdims=True)
     averaging = _neighbour_averaging(_unit(texts - texts.mean(axis=0)))
     # The texts' own mean lies inside the largest class, and alone it would split that class among the others.
     texts = _unit(texts - (texts.mean(axis=0) + mean_name) / 2)
-    anchors = _unit(_unit(names - mean_name) * is_named + known.T @ texts)
+    anchors = _unit(_unit(offsets) + known.T @ texts)
 
     def shared(logits: np.ndarray) -> np.ndarray:
         probabilities = own = np.where(is_known, known, softmax(logits, axis=1))
@@ -68,6 +65,13 @@ def cluster_around_names(names: np.ndarray, texts: np.ndarray, known: np.ndarray
         frequencies = probabilities.mean(axis=0) + 1e-4
         probabilities = shared(texts @ centres.T / TEMPERATURE + FREQUENCY_POWER * np.log(frequencies))
     return _sharpened(probabilities)
+
+
+def _centred_names(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the names, and each one's offset from it. A class without a name keeps its zeros."""
+    is_named = names.any(axis=1, keepdims=True)
+    mean_name = names.sum(axis=0) / max(int(is_named.sum()), 1)
+    return mean_name, (names - mean_name) * is_named
 
 
 def _neighbour_averaging(texts: np.ndarray) -> sparse.csr_array:

@@ -8,6 +8,7 @@ from keras_mvn.text.near_copies import QUOTE_MARK, count_texts, is_quoted
 from keras_mvn.text.vocabulary import MIN_TEXTS
 from keras_mvn.training.corpus import Corpus
 from keras_mvn.training.job import Job
+from keras_mvn.training.rows import Origin
 
 TOKENS_AT_ONCE = 1_000_000
 
@@ -17,7 +18,7 @@ def common_keys(job: Job, rows: np.ndarray) -> np.ndarray:
 
     Near copies count as one text, and a quoted passage does not count again. Pairs could otherwise spell out a secret.
     """
-    corpus, rows = job.corpus, np.sort(rows[job.rows.is_real[rows]])
+    corpus, rows = job.corpus, np.sort(rows[job.rows.origins[rows] != Origin.GENERATED])
     ids, lengths = corpus.joined(rows), corpus.lengths[rows]
     quoted = is_quoted(
         ids, lengths, np.array([token == QUOTE_MARK for token in corpus.tokenizer.get_vocabulary()])[ids]
