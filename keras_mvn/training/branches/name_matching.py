@@ -13,8 +13,13 @@ from keras_mvn.training.branches.linear_head import LinearHead
 NAME_LOGIT = 10.0
 # In the centre of a head from names, all names together count as this many texts.
 NAMES_AS_TEXTS = 3
+# The model file holds the centre, from which the embedding of a lone text could be worked out.
+FEWEST_TEXTS_IN_CENTRE = 3
+# A text's answer is mixed this many times with the mean answer of its neighbours, which has this share.
 NEIGHBOURS, HOPS, NEIGHBOURS_SHARE = 10, 10, 0.8
+# The centres move this many times. The name and any labelled rows keep this share in each.
 ROUNDS, ANCHOR_SHARE = 3, 0.3
+# Cosines are divided by these to give logits: for the names, and for the moved centres.
 FIRST_TEMPERATURE, TEMPERATURE = 0.05, 0.03
 # Below 1, so that a class that starts large does not swallow the others.
 FREQUENCY_POWER = 0.5
@@ -33,6 +38,7 @@ def head_from_names(names: np.ndarray, texts: np.ndarray, layer_width: int) -> L
     offsets[:, :-layer_width] = 0
     spread = max(np.linalg.norm(offsets) / np.sqrt(np.count_nonzero(names.any(axis=1))), 1e-3)
     kernel = np.float32(NAME_LOGIT / spread) * _unit(offsets).T
+    texts = texts if len(texts) >= FEWEST_TEXTS_IN_CENTRE else texts[:0]
     centre = (texts.sum(axis=0) + NAMES_AS_TEXTS * mean_name) / (len(texts) + NAMES_AS_TEXTS)
     return LinearHead(kernel, -centre @ kernel, centre)
 
