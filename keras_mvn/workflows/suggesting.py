@@ -72,7 +72,7 @@ def suggest(
     """Picks uncertain and varied texts, and a fifth at random. None is a near copy of another, or already labelled.
 
     Args:
-        classifier: The present model. The texts that it was trained on count as labelled.
+        classifier: The present model. It knows which texts were labelled for it.
         source: The unlabelled texts, in any form that `read_examples` reads. They are streamed.
         output: A sheet to write: the input's columns, an empty `label`, `suggested` and `picked_as`. Once it is filled
             in, `read_examples` reads it beside the earlier labelled files.
@@ -83,16 +83,16 @@ def suggest(
     if not 1 <= rows <= MAX_ROWS:
         raise InputError(f"`rows` must be from 1 to {MAX_ROWS:,}, got {rows}.")
     options, remembered = options or ReadOptions(), classifier.text_columns_
-    if output is not None:
-        check_writable(output, [source, classifier._model.sources])
-        writer_for(Path(output))
     table = open_table(source, options, remembered_text_columns=remembered)
+    if output is not None:
+        check_writable(output, [table, classifier._model.sources])
+        writer_for(Path(output))
     positions = choose_text_columns(table, options.text_columns, None, remembered, sheets.own_columns(table))
     logger.info("%s: text from column %s.", table.name, describe(table, positions))
 
     drawn, unsure = _shortlist(classifier, table, positions, rows, seed)
     if not drawn:
-        raise InputError(f"{table.name} has no text that the model was not trained on. Give it newer texts.")
+        raise InputError(f"{table.name} has no text that is not labelled already. Give it newer texts.")
     candidates = list({candidate.fingerprint: candidate for candidate in (*drawn, *unsure)}.values())
     texts = [candidate.text for candidate in candidates]
     probabilities = classifier.predict_proba(texts, effort="full")
@@ -182,7 +182,7 @@ def _shortlist(
     prepare_tensorflow()
     from keras_mvn.text.survey import fingerprints_of, words_of
 
-    rules, labelled = classifier.keras_model.tokenizer.survey_rules, classifier.report_.fingerprints
+    rules, labelled = classifier.keras_model.tokenizer.survey_rules, classifier.report_.labelled_fingerprints
     drawn, unsure = _Lowest(RANDOM_CANDIDATES * rows), _Lowest(UNSURE_CANDIDATES * rows)
 
     def read(block: Block, texts: list[str]) -> None:

@@ -49,7 +49,7 @@ def test_a_template_is_suggested_once(trained, inbox):
 
 def test_too_few_new_texts(trained, tickets, inbox, caplog):
     assert len(suggest(trained, inbox[:3])) == 3
-    with pytest.raises(InputError, match="no text that the model was not trained on"):
+    with pytest.raises(InputError, match="no text that is not labelled already"):
         suggest(trained, tickets)
 
 
