@@ -95,7 +95,7 @@ def name_examples(labels: list[Any], descriptions: Iterable[str] = ()) -> Memory
 
 
 def check_labels_can_be_learnt(names: Examples, examples: Examples) -> None:
-    """Refuses a label with no rows whose name says nothing, and warns of labels that only the rows have."""
+    """Refuses a label with no rows whose name says nothing, and warns of labels that only the list or the rows have."""
     with_rows = [label for label, rows in examples.class_counts().items() if rows]
     places = class_positions(with_rows, names.classes)
     if unlisted := [label for label, place in zip(with_rows, places, strict=True) if place < 0]:
@@ -107,6 +107,8 @@ def check_labels_can_be_learnt(names: Examples, examples: Examples) -> None:
             f"Nothing says what these labels mean: {_some(unknown)}. "
             "Name each in words, give it a description in a second column, or label some rows with it."
         )
+    if with_rows and (without := np.delete(names.classes, places[places >= 0]).tolist()):
+        logger.warning("These labels have no rows, so they may be chosen too seldom: %s.", _some(without))
     if len(names.classes) + len(unlisted) < 2:
         raise InputError("Only one label is listed. Training needs at least two.")
 

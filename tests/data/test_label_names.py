@@ -72,9 +72,10 @@ def test_a_name_that_says_nothing_needs_a_description_or_rows(labels):
     check_labels_can_be_learnt(as_label_names({"billing": "", **dict.fromkeys(labels, "bugs")}), NoExamples())
 
 
-def test_a_label_of_the_rows_that_is_not_listed_is_named(caplog):
-    check_labels_can_be_learnt(as_label_names(["billing"]), MemoryExamples(["a", "b"], ["Billing", "biling"]))
+def test_labels_that_only_the_rows_or_only_the_list_have_are_named(caplog):
+    check_labels_can_be_learnt(as_label_names(["billing", "bug"]), MemoryExamples(["a", "b"], ["Billing", "biling"]))
     assert "become classes too: 'biling'." in caplog.text
+    assert "too seldom: 'bug'." in caplog.text
 
 
 @pytest.mark.parametrize(

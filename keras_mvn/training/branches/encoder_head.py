@@ -30,7 +30,12 @@ WEIGHTS_BY_NAMES = {FAST_STAGE: 0.1, ENCODER: 1.0}
 
 
 class EncoderHeadBranch(Branch):
-    """Encodes each text once. On large data it trains on the rows that the n-gram branch finds hardest."""
+    """Encodes each text once. On large data it trains on the rows that the n-gram branch finds hardest.
+
+    Attributes:
+        encoded: The rows whose embeddings `vectors_of` has, in ascending order.
+        head: The latest fit.
+    """
 
     stage = "encoder"
 
@@ -44,7 +49,7 @@ class EncoderHeadBranch(Branch):
         labelled = self._learnt_from = rows.of_origin(rows.training_and_held_out, Origin.LABELLED)
         if len(labelled) < ENOUGH_ROWS_PER_CLASS * rows.num_classes:
             self._learnt_from = np.union1d(labelled, rows.of_origin(rows.training, Origin.UNLABELLED))
-        only_named = np.setdiff1d(rows.labels[self._names], rows.labels[labelled])
+        only_named = np.setdiff1d(rows.labels[self._names], rows.labels[rows.origins == Origin.LABELLED])
         self._leans_on_names = bool(len(only_named)) and not rows.multi_label
         self.encoded, self._vectors = np.zeros(0, int), np.zeros((0, 0))
         self._heads: dict[bytes, LinearHead] = {}
