@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 from measuring import HERE, print_tables
-from run import PEERS, files, trained
+from run import EFFORTS, PEERS, files, trained
 
 from keras_mvn import TextClassifier, distill
 from keras_mvn.config import DEFAULT_VECTORS
@@ -16,7 +16,7 @@ SETS = ["trec6", "banking77", "sst5", "ag_news"]
 
 def scored(bench, classifier, name):
     test = bench.table(name, "test")
-    classifier.predict(test.text[:2])  # Traces the graph.
+    classifier.predict(test.text[:2])  # Loads the stages.
     started = time.perf_counter()
     accuracy = 100 * classifier.score(test.text, test.label)
     return {"accuracy": accuracy, "speed": len(test) / (time.perf_counter() - started)}
@@ -60,7 +60,7 @@ def student(bench, options, name, per_class=0):
         return {"validation": result.accuracies, **scored(bench, result.student, name)}
 
     def undistilled():
-        return scored(bench, TextClassifier().fit(rows.text, rows.label, validation=validation), name)
+        return scored(bench, TextClassifier(effort="fast").fit(rows.text, rows.label, validation=validation), name)
 
     found = bench.remember(f"student.{path.stem}.{len(rows)}.{0 if unlabelled is None else len(unlabelled)}", distilled)
     found["undistilled"] = bench.remember(f"undistilled.{name}.{len(rows)}", undistilled)["accuracy"]
@@ -116,16 +116,11 @@ def twenty_rows_a_class(bench, options):
 def against_peers(bench, options):
     """Also draws the README's plot."""
     model, test = trained(bench, "banking77")[0], files(bench, "banking77")[1]
-    speed = bench.script("banking77.plotted", "predict_speed.py", model, test)["texts_per_second"]
-    peers, slow = (
-        bench.peers("banking77.peers", test.parent, "--train", "train"),
-        teacher(bench, options, "banking77")[1],
-    )
-    points = {
-        "keras-mvn": (speed, bench.accuracy(model, test)),
-        "keras-mvn with MiniLM": (slow["speed"], slow["accuracy"]),
-        **{title: (peers[peer]["texts_per_second"], peers[peer]["accuracy"]) for peer, title in PEERS.items()},
-    }
+    peers = bench.peers("banking77.peers", test.parent, "--train", "train")
+    points = {title: (peers[peer]["texts_per_second"], peers[peer]["accuracy"]) for peer, title in PEERS.items()}
+    for effort in EFFORTS:
+        speed = bench.script(f"banking77.{effort}.two_cores.0", "predict_speed.py", model, test, "--effort", effort)
+        points[f"keras-mvn, {effort}"] = speed["texts_per_second"], bench.accuracy(model, test, effort)
     figure = Figure((6.5, 3.4), layout="constrained")
     axes = figure.subplots()
     for title, point in points.items():

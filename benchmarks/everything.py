@@ -1,4 +1,4 @@
-"""Times each command and the Python call behind it, on made-up texts that no default was tuned to."""
+"""Times each command, on made-up texts that no default was tuned to."""
 
 import string
 import time
@@ -19,14 +19,15 @@ INPUTS = {
 MODELS = ["mvn", "amvn", "cnn", "han", "mb", "amb"]
 
 
-def made_up(bench, name):
+def made_up(bench, name, seed=0):
     """Words with the frequencies of a language, a fifth of them shifted by the class."""
-    path, (rows, length, classes) = bench.work / f"{name}.csv", INPUTS[name]
+    path, (rows, length, classes) = bench.work / f"{name}.{seed}.csv", INPUTS[name]
     if not path.exists():
         random = np.random.default_rng(0)
         words = np.array(
             ["".join(random.choice(list(string.ascii_lowercase), n)) for n in random.integers(2, 10, 30_000)]
         )
+        random = np.random.default_rng(seed + 1)  # Other texts of the same words.
         labels, ranks = np.arange(rows) % classes, random.zipf(1.2, (rows, length))
         places = (ranks + (random.random(ranks.shape) < 0.2) * 29 * (labels[:, None] + 1)) % len(words)
         texts = [" ".join(words[row]).replace("e ", "e. ") for row in places]
@@ -36,13 +37,16 @@ def made_up(bench, name):
 
 def commands(bench, name, model):
     data, out = made_up(bench, name), bench.work / f"timed.{name}.{model}"
-    saved, settings = f"{out}.keras", ("--model", model, "--epochs", 1)
+    saved, settings = f"{out}.keras", ("--model", model, "--epochs", 1, "--effort", "fast")
+    fresh = made_up(bench, name, seed=1)
     return {
         "train": ("train", data, "-o", saved, *settings),
         "predict": ("predict", saved, data, "-o", f"{out}.csv"),
         "evaluate --report": ("evaluate", saved, data, "--report", f"{out}.html"),
         "explain": ("explain", saved, *pd.read_csv(data, nrows=20).text),
         "export": ("export", saved, f"{out}.served"),
+        "suggest": ("suggest", saved, fresh, "-o", f"{out}.next.xlsx"),
+        "calibrate": ("calibrate", saved, fresh, "-o", f"{out}.calibrated.keras"),
         "train --from": ("train", data, "--from", saved, "-o", f"{out}.more.keras"),
         "audit": ("audit", data, *settings),
         "tune": ("tune", data, "-o", f"{out}.search", "--trials", 2, *settings),
@@ -52,15 +56,8 @@ def commands(bench, name, model):
 
 def timings(bench, options, name, model):
     for title, arguments in list(commands(bench, name, model).items())[: options.commands]:
-        costs = bench.script(f"timed.{name}.{model}.{title}", "timed_command.py", *arguments)
-        files = sum(costs["calls"].pop(call, 0) for call in ("load", "save"))
-        yield {
-            "Command": f"`{title}`",
-            "Seconds": f"{costs['seconds']:.1f}",
-            "The Python call": f"{max(costs['calls'].values()):.1f}",
-            "Loading and saving": f"{files:.1f}",
-            "GB": f"{costs['gigabytes']:.1f}",
-        }
+        costs = bench.command(f"timed.{name}.{model}.{title}", *arguments)
+        yield {"Command": f"`{title}`", "Seconds": f"{costs['seconds']:.1f}", "GB": f"{costs['gigabytes']:.1f}"}
 
 
 def start_up(bench, options):
@@ -101,4 +98,4 @@ def formats(bench, options):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, (start_up, each_command, formats), models=MODELS, inputs=list(INPUTS), commands=9)
+    print_tables(__doc__, (start_up, each_command, formats), models=MODELS, inputs=list(INPUTS), commands=11)

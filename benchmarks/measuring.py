@@ -2,11 +2,8 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +45,7 @@ class Bench:
         environment = self.work / "peers"
         if not self.peers_python and not (environment / "ready").exists():
             subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-            packages = ["scikit-learn", "pandas", "numpy<2", "fasttext-wheel"]
+            packages = ["scikit-learn", "pandas", "numpy<2", "fasttext-wheel", "onnxruntime", "tokenizers"]
             subprocess.run([environment / "bin/pip", "install", "--quiet", *packages], check=True)
             (environment / "ready").touch()
         return self.peers_python or environment / "bin/python"
@@ -70,20 +67,16 @@ class Bench:
         model = self.work / f"{name}.keras"
         return model, self.command(f"{name}.train", "train", data, "-o", model, *options)
 
-    def accuracy(self, model: Path, data: Path) -> float:
-        return 100 * self.command(f"{model.stem}.evaluate", "evaluate", model, data, "--json")["accuracy"]
+    def accuracy(self, model: Path, data: Path, effort: str = "auto") -> float:
+        scores = self.command(f"{model.stem}.evaluate.{effort}", "evaluate", model, data, "--json", "--effort", effort)
+        return 100 * scores["accuracy"]
 
 
 def _run(command: list[str]) -> dict:
-    with tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True)
-        lines = [json.loads(line) for line in process.stdout or () if line.startswith("{")]
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            errors.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
-    costs = {"seconds": time.perf_counter() - start, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+    done = subprocess.run([sys.executable, HERE / "timed_command.py", *command], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
+    *lines, costs = (json.loads(line) for line in done.stdout.splitlines() if line.startswith("{"))
     return {**(lines[-1] if lines else {}), **costs, "lines": lines}
 
 

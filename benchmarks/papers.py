@@ -243,7 +243,7 @@ def ablation(bench, options):
         return {"branch": 100 * (predicted == test.label).mean()}
 
     for name in options.sets:
-        both = run(bench, None, name, extras=branch_alone)
+        both = run(bench, None, name, extras=branch_alone, effort="fast")
         scores = {
             "Views alone": run(bench, None, name, ngrams=False)["accuracy"],
             "N-gram branch alone": both["branch"],

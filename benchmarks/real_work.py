@@ -23,10 +23,34 @@ def confidence(bench, options):
         yield {
             "Data": name,
             "Accuracy": f"{scores['accuracy']:.1%}",
+            "Validation accuracy": f"{TextClassifier.load(model).report_.validation_accuracy:.1%}",
             "Calibration error": f"{scores['calibration_error']:.3f}",
             "Precision when asked for 95%": f"{scores['answered']['precision']:.1%}",
             "Coverage": f"{scores['answered']['coverage']:.1%}",
         }
+
+
+def unknown_texts(bench, options):
+    """The share of each kind of text that a banking77 model gives no label."""
+    table, test = bench.table("banking77", "train"), bench.table("banking77", "test")
+    kept = np.unique(table.label)[::2]
+    table[table.label.isin(kept)].to_csv(bench.work / "half.csv", index=False)
+    half = TextClassifier.load(bench.train("half", bench.work / "half.csv")[0])
+    whole, is_own = TextClassifier.load(trained(bench, "banking77")[0]), test.label.isin(kept)
+    cases = {
+        "Its own": (whole, test.text, {"precision": 0.95}),
+        **{n: (whole, bench.table(n, "test").text[:1000], {"precision": 0.95}) for n in ("trec6", "sst5", "ag_news")},
+        "Half of the classes: its own": (half, test.text[is_own], {"reject_unknown": True}),
+        "Half of the classes: the others": (half, test.text[~is_own], {"reject_unknown": True}),
+    }
+    for title, (classifier, texts, how) in cases.items():
+        answers = {effort: classifier.predict(texts, effort=effort, **how) for effort in ("fast", "auto")}
+        yield {"Texts": title, **{f"`{effort}`": f"{pd.isna(given).mean():.1%}" for effort, given in answers.items()}}
+    row = {"Texts": "The others, with the unknown score cut where it keeps 95% of its own"}
+    for effort in ("fast", "auto"):
+        scores = half.predict_details(test.text, effort=effort)["unknown"]
+        row[f"`{effort}`"] = f"{np.mean(scores[~is_own] > np.quantile(scores[is_own], 0.95)):.1%}"
+    yield row
 
 
 def explanations(bench, options):
@@ -90,6 +114,7 @@ def new_classes(bench, options):
         (classifier.fit_more if start else classifier.fit)(rows.text, rows.label)
         seconds, right = time.perf_counter() - started, classifier.predict(test.text) == test.label
         parts = {"All": right, "The 70": right[~test.label.isin(added)], "The 7": right[test.label.isin(added)]}
+        parts["Right at a precision of 0.95"] = right[pd.notna(classifier.predict(test.text, precision=0.95))]
         return {**{title: round(100 * part.mean(), 1) for title, part in parts.items()}, "Seconds": round(seconds, 1)}
 
     runs = {
@@ -131,4 +156,5 @@ def several_labels(bench, options):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, (confidence, explanations, audit, new_classes, several_labels), sets=SETS, seeds=2)
+    tables = confidence, unknown_texts, explanations, audit, new_classes, several_labels
+    print_tables(__doc__, tables, sets=SETS, seeds=2)
