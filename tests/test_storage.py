@@ -38,6 +38,23 @@ def test_format_1_encoders_students_and_taggers_still_predict_the_same(kind):
     assert loaded.predict(texts)[filled].tolist() == [expected[kind]["predictions"][row] for row in filled]
 
 
+@pytest.mark.parametrize("kind", ["two_stages", "fine_tuned", "student", "several_labels"])
+def test_format_2_stages_students_and_taggers_still_predict_the_same(kind):
+    every_kind = json.loads((FIXTURES / "format_2/expected_kinds.json").read_text())
+    loaded, texts, expected = (
+        TextClassifier.load(FIXTURES / f"format_2/{kind}.keras"),
+        every_kind["texts"],
+        every_kind[kind],
+    )
+    assert loaded.classes_.tolist() == expected["labels"]
+    np.testing.assert_allclose(loaded.predict_proba(texts, effort="fast"), expected["fast_probabilities"], atol=1e-5)
+    # An int8 encoder rounds differently on other processors, and Keras computes it in float32.
+    np.testing.assert_allclose(loaded.predict_proba(texts), expected["probabilities"], atol=0.02)
+    np.testing.assert_allclose(
+        loaded.keras_model(np.array(texts[:1], object)), expected["probabilities"][:1], atol=0.02
+    )
+
+
 @pytest.mark.parametrize(
     ("kind", "tolerance"), [("amvn", 1e-5), ("student", 1e-5), ("encoder_bert", 0.02), ("encoder_roberta", 0.02)]
 )
