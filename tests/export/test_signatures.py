@@ -78,7 +78,7 @@ def test_eight_callers_get_the_answers_of_one(loaded, tickets):
 def test_it_holds_the_folded_tables_and_not_what_they_came_from(loaded, trained):
     network = trained.keras_model.network
     shapes = [tuple(weight.shape) for weight in loaded.weights]
-    assert shapes.count((network.vocabulary_size, network.settings.view_dim + 1)) == 1
+    assert shapes.count((network.vocabulary_size, network.settings.view_dim)) == 1
     assert tuple(network.embedding.table.shape) not in shapes
     assert all(weight.dtype == tf.float32 for weight in loaded.weights)  # No step counter, no random seed.
 
