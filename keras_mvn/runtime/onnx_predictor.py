@@ -40,11 +40,11 @@ class OnnxPredictor(Predictor):
 
     @cached_property
     def _fast(self) -> Stage:
-        return Stage(self.manifest["stages"]["fast"], self._files)
+        return Stage(self.manifest["stages"]["fast"], self._files, len(self.labels))
 
     @cached_property
     def _encoder(self) -> Stage:
-        return Stage(self.manifest["stages"]["encoder"], self._files)
+        return Stage(self.manifest["stages"]["encoder"], self._files, len(self.labels))
 
     def _stage(self, passed_on: bool) -> Stage:
         return self._encoder if passed_on else self._fast

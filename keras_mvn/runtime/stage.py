@@ -20,6 +20,8 @@ import onnxruntime  # noqa: E402
 
 # A thread tokenises and scores a task's texts. A larger task has less padding, and a very small one is not worth it.
 LEAST_TASK_CHARACTERS, MOST_TASK_CHARACTERS = 20_000, 2_000_000
+# The n-gram branch reads a score for each token and class, so a model with many classes takes smaller groups.
+MOST_GROUP_SCORES = 2_000_000
 
 Arrays = dict[str, np.ndarray]
 
@@ -58,13 +60,15 @@ class Stage:
     Args:
         entry: The stage's part of the manifest.
         files: The contents of the files that `entry` names.
+        num_classes: The number of the model's labels.
     """
 
-    def __init__(self, entry: dict[str, Any], files: Mapping[str, Any]) -> None:
+    def __init__(self, entry: dict[str, Any], files: Mapping[str, Any], num_classes: int) -> None:
         self._graphs, self._files = entry["graphs"], files
         self.tokenizer = PortableTokenizer(json.loads(bytes(files[entry["tokenizer"]])))
         self.has_transformer = "transformer" in self._graphs
-        self._group_size = TRANSFORMER_GROUPS if self.has_transformer else STATIC_GROUPS
+        size = TRANSFORMER_GROUPS if self.has_transformer else STATIC_GROUPS
+        self._group_size = size._replace(tokens=min(size.tokens, MOST_GROUP_SCORES // num_classes))
         self._scores, self._transformer, self._ngram_rows = map(self._session, ("scores", "transformer", "ngram_rows"))
 
     def _session(self, role: str) -> Any:
