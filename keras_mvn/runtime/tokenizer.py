@@ -77,6 +77,15 @@ class PortableTokenizer:
         spans = (found.span() for found in re.compile(pattern, re.ASCII).finditer(text, 0, end) if found[1])
         return list(itertools.islice(spans, self.max_tokens))
 
+    def may_be_html(self, text: str) -> bool:
+        """Whether `text` has a tag, be it in quoted code."""
+        return bool(self._markup and self._markup.evidence.search(text))
+
+    def without_markup(self, text: str) -> str:
+        """`text` as a browser would show it, with spaces for NULs."""
+        shown, _ = self._markup.remove(text)
+        return _first_bytes(shown, self._markup.max_bytes, "\ufffd")[0].replace("\0", " ")
+
     def _readable_starts(self, texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
         """Each text without markup and within the byte limit, and whether it was longer than that."""
         starts, cut = list(texts), np.zeros(len(texts), bool)
@@ -112,7 +121,7 @@ class PortableTokenizer:
     @functools.cached_property
     def _pieces(self) -> tuple[np.ndarray, np.ndarray]:
         """Each word piece's length in bytes, and whether it continues a word."""
-        tokens = self._pipeline.decode_tokens(np.arange(self._pipeline.get_vocab_size()))
+        tokens = self._pipeline.decode_tokens(list(range(self._pipeline.get_vocab_size())))
         continues = np.array([token.startswith("##") for token in tokens])
         return np.array([len(token.encode()) for token in tokens]) - 2 * continues, continues
 
@@ -147,7 +156,7 @@ class _Markup:
         self._markup = markup
         self.tag: str = markup["tag"]
         self.max_bytes: int = markup["max_bytes"]
-        self._evidence, self._code, self._entity = (
+        self.evidence, self._code, self._entity = (
             re.compile(markup[name], re.ASCII) for name in ("evidence", "code", "entity")
         )
 
@@ -156,11 +165,11 @@ class _Markup:
         return [(re.compile(step["pattern"], re.ASCII), step["text"]) for step in self._markup["replacements"]]
 
     def is_html(self, text: str) -> bool:
-        return bool(self._evidence.search(self._code.sub("", text) if "`" in text else text))
+        return bool(self.evidence.search(self._code.sub("", text) if "`" in text else text))
 
     def remove(self, text: str) -> tuple[str, bool]:
         """The text as a browser would show it, and whether its end was too far in to be read."""
-        if not (self._evidence.search(text) or self._entity.search(text)):
+        if not (self.evidence.search(text) or self._entity.search(text)):
             return text, False
         text, cut = _first_bytes(text.replace("\0", " "), self.max_bytes, "\ufffd")
         if self.is_html(text):

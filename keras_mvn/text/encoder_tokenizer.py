@@ -105,7 +105,7 @@ class WordPieceTokenizer(EncoderTokenizer):
         pipeline = portable.word_pieces(self.get_vocabulary()[1:], MAX_WORD_BYTES, None)
         cleaning = [step for rules in self._cleaning() for step in portable.steps(rules)]
         lowering = [normalizers.Lowercase()] if self.lowercase else []
-        pipeline.normalizer = normalizers.Sequence([*cleaning, *lowering, pipeline.normalizer])
+        pipeline.normalizer = normalizers.Sequence([*cleaning, *lowering, *portable.steps_of(pipeline)])
         return pipeline
 
     def get_config(self) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Removing HTML from texts, in TensorFlow."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
@@ -21,11 +20,7 @@ def is_html(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
 
 def remove_markup(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
     """`(batch,)` strings as a browser would show them."""
-    return change_where(texts, [markup.evidence, markup.entity], _remover(markup))
 
-
-@functools.cache
-def _remover(markup: Markup) -> Callable[[tf.Tensor], tf.Tensor]:
     def remove(texts: tf.Tensor) -> tf.Tensor:
         texts = well_formed(tf.strings.substr(texts, 0, markup.max_bytes))
         return _decode_entities(change_where(texts, [markup.evidence], remove_tags), markup)
@@ -36,9 +31,7 @@ def _remover(markup: Markup) -> Callable[[tf.Tensor], tf.Tensor]:
             shown = tf.strings.regex_replace(shown, replacement.pattern, replacement.text)
         return tf.where(is_html(texts, markup), tf.strings.strip(shown), texts)
 
-    # Inlined, its many ops would each cost time even in a batch that skips them.
-    signature = [tf.TensorSpec([None], tf.string)]
-    return tf.function(remove, signature, autograph=False, experimental_attributes={"_noinline": True})
+    return change_where(texts, [markup.evidence, markup.entity], remove, inline=False)
 
 
 def _decode_entities(texts: tf.Tensor, markup: Markup) -> tf.Tensor:

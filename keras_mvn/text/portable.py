@@ -66,6 +66,10 @@ def steps(rules: Rules) -> list[normalizers.Normalizer]:
     return [*form, *(replace(replacement.pattern, replacement.text) for replacement in rules.replacements)]
 
 
+def steps_of(pipeline: tokenizers.Tokenizer) -> list[normalizers.Normalizer]:
+    return [] if pipeline.normalizer is None else [pipeline.normalizer]
+
+
 def word_pieces(tokens: Sequence[str], max_word_bytes: int, stands_alone: str | None) -> tokenizers.Tokenizer:
     """Splits and spells words as `normalization.word_piece_op` does."""
     ids = {token: place for place, token in enumerate(tokens)}
@@ -97,8 +101,7 @@ def define(
         encoder: Whether the layer makes texts `well_formed` and adds one to each id, as `EncoderTokenizer` does.
         max_word_bytes: For word pieces, the length above which a word is unknown.
     """
-    own = [] if pipeline.normalizer is None else [pipeline.normalizer]
-    pipeline.normalizer = normalizers.Sequence([*steps(rules), *own])
+    pipeline.normalizer = normalizers.Sequence([*steps(rules), *steps_of(pipeline)])
     characters = {} if rules.characters is None else rules.characters.entries
     return {
         "pipeline": pipeline.to_str(),

@@ -15,9 +15,17 @@ def contains(texts: tf.Tensor, patterns: Sequence[str]) -> tf.Tensor:
     return tf.strings.regex_full_match(texts, rf"\C*(?:{'|'.join(patterns)})\C*")  # `\C` is any byte, valid or not.
 
 
-def change_where(texts: tf.Tensor, patterns: Sequence[str], change: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
-    """Applies `change` only to the texts that contain one of the `patterns`, so the others cost just one search."""
+def change_where(
+    texts: tf.Tensor, patterns: Sequence[str], change: Callable[[tf.Tensor], tf.Tensor], inline: bool = True
+) -> tf.Tensor:
+    """Applies `change` only to the texts that contain one of the `patterns`, so the others cost just one search.
+
+    In a graph, each inlined op takes a little time even when it is skipped. So for a long `change`, turn `inline` off.
+    """
     places = tf.where(contains(texts, patterns))
+    if not inline and not tf.executing_eagerly():
+        signature = [tf.TensorSpec([None], tf.string)]
+        change = tf.function(change, signature, autograph=False, experimental_attributes={"_noinline": True})
 
     def changed() -> tf.Tensor:
         return tf.tensor_scatter_nd_update(texts, places, change(tf.gather_nd(texts, places)))

@@ -1,0 +1,215 @@
+"""Dropping the greetings, signatures, footers and quoted replies around a message, before either stage reads it."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from keras_mvn.layers.common import Tensor
+from keras_mvn.layers.ngram_keys import is_pair, pack_pairs
+from keras_mvn.text import BaseTokenizer, portable
+from keras_mvn.text.markup import remove_markup
+from keras_mvn.text.string_ops import change_where, well_formed
+
+# A block is a run of quoted lines, or a line with those that continue it: wrapped text and the items of a list.
+_REST, _BREAK = r"[^\r\n]*", r"(?:\r\n|[\r\n])"
+_ITEM = r" *(?:[-*•]|[0-9]{1,2}[.)]) "
+BLOCK = rf">{_REST}(?:{_BREAK}>{_REST})*|[^\s\p{{Z}}]{_REST}(?:{_BREAK}(?:[\p{{Ll}}]|{_ITEM}){_REST})*"
+# Each matches a whole block. They are marks of layout, so they hold in any language.
+MARKS = {
+    "quoted": "(?s)>.*",
+    "rule": "(?s)[-_=*#—]{2}.*",
+    "asks": "(?s).*[?？؟].*",
+    "opens": r"(?s).*[,:，：][\s]*",  # A greeting, a sign-off, or the line that introduces a quotation.
+}
+# The blocks after this many share the fate of the last one, and a block is judged by its start.
+MAX_BLOCKS, JUDGED_CHARACTERS = 64, 600
+SHORT_TOKENS, FULL_TOKENS = 5, 12
+# Known token pairs are bits in a table, which is far smaller than their keys. Few slots are taken by chance.
+BITS_PER_PAIR, SPARE_BITS = 16, 100_003
+
+# From `benchmarks/boilerplate_weights.py`. `Boilerplate.log_odds` says what each is the weight of.
+WEIGHTS = {
+    "bias": -1.6,
+    "familiar": 1.4,
+    "length": 1.8,
+    "quoted": -3.4,
+    "rule": -3.3,
+    "asks": 2.5,
+    "opens": -2.4,
+    "later": 1.1,
+    "read": -3.4,
+    "later_and_long": -1.0,
+    "after_mark": -0.7,
+    "after_short": -2.5,
+}
+
+
+@dataclass(frozen=True)
+class BoilerplateSettings:
+    """What a model saves about its training texts, and the weights that it was made with.
+
+    Attributes:
+        known_pairs: The fraction of a new text's token pairs that the model is expected to know.
+        spread: The standard deviation of the number that it knows, over the root of the text's length.
+        long_text: A number of tokens that few training texts exceed.
+        threshold: The log-odds below which a block is dropped.
+    """
+
+    known_pairs: float
+    spread: float
+    long_text: float
+    threshold: float = 0.0
+    weights: Mapping[str, Any] = dataclasses.field(default_factory=lambda: dict(WEIGHTS))
+
+
+class KnownPairs:
+    """Tells which token pairs are among the n-gram `keys`, give or take a few that collide with them."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        pairs = keys[is_pair(keys)]
+        self.size = BITS_PER_PAIR * len(pairs) + SPARE_BITS
+        bits = np.zeros(self.size, bool)
+        bits[pairs % self.size] = True
+        self._bytes = np.packbits(bits)
+
+    def slots(self, ids: Tensor) -> Tensor:
+        """The slot of the pair that ends at each of `ids[1:]`."""
+        ids = tf.cast(ids, tf.int64)
+        return tf.cast(pack_pairs(ids[:-1], ids[1:]) % self.size, tf.int32)
+
+    def holds(self, slots: Tensor) -> Tensor:
+        """1 for each slot that a known pair has, else 0."""
+        bits_of_byte = np.unpackbits(np.arange(256, dtype=np.uint8)).astype(np.int32)
+        return tf.gather(bits_of_byte, tf.cast(tf.gather(self._bytes, slots // 8), tf.int32) * 8 + slots % 8)
+
+
+class Boilerplate(keras.layers.Layer):
+    """Maps `(batch,)` strings to the same strings without their boilerplate.
+
+    A text of several lines is split into blocks. A logistic regression judges each by its layout, its place, and how
+    many of its token pairs the model knows. The likeliest block always stays. `TextModel` makes this layer from its
+    settings, and `runtime.boilerplate` does the same splitting and joining around the ONNX form of `keeps`.
+
+    Args:
+        tokenizer: The fast stage's tokeniser. Its rules must remove markup.
+        keys: The keys of the model's n-gram branch.
+        settings: What was learnt from the training texts.
+    """
+
+    def __init__(self, tokenizer: BaseTokenizer, keys: np.ndarray, settings: BoilerplateSettings) -> None:
+        super().__init__(name="boilerplate")
+        assert tokenizer.rules.markup is not None
+        # The method alone, so that Keras does not take the tokeniser for a sublayer.
+        self._tokenize, self._markup = tokenizer.tokenize, tokenizer.rules.markup
+        self.pairs, self.settings = KnownPairs(keys), settings
+        self.built, self.supports_jit = True, False
+
+    def call(self, texts: Tensor) -> Tensor:
+        return self.remove(texts)
+
+    def compute_output_spec(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.KerasTensor(texts.shape, "string")
+
+    def remove(self, texts: Tensor) -> Tensor:
+        """The texts without their boilerplate. One that has none stays exactly as it is."""
+        return change_where(tf.reshape(texts, (-1,)), [r"[\r\n]", self._markup.evidence], self._remove, inline=False)
+
+    def _remove(self, texts: Tensor) -> Tensor:
+        blocks = self.blocks(texts)
+        places = tf.minimum(tf.ragged.range(blocks.row_lengths()).values, MAX_BLOCKS - 1)
+        keep = tf.gather_nd(self.keeps(**self.inputs(blocks)), tf.stack([blocks.value_rowids(), places], axis=1))
+        kept = tf.ragged.boolean_mask(blocks, blocks.with_values(keep))
+        # The tokenisers remove markup again, so what looks like it must be escaped.
+        joined = tf.strings.reduce_join(kept, axis=1, separator="\n")
+        escaped = tf.strings.regex_replace(tf.strings.regex_replace(joined, "&", "&amp;"), "<", "&lt;")
+        return tf.where(kept.row_lengths() < blocks.row_lengths(), escaped, texts)
+
+    def blocks(self, texts: Tensor) -> tf.RaggedTensor:
+        """The blocks of each text, without markup."""
+        shown = well_formed(tf.strings.substr(remove_markup(texts, self._markup), 0, self._markup.max_bytes))
+        return tf_text.regex_split(shown, rf"{BLOCK}|[\s\p{{Z}}]+", r"(?s)[^\s\p{Z}].*")
+
+    def inputs(self, blocks: tf.RaggedTensor) -> dict[str, Tensor]:
+        """The arguments of `keeps` and `log_odds`."""
+        judged = blocks[:, :MAX_BLOCKS]
+        starts = tf.strings.substr(judged.values, 0, JUDGED_CHARACTERS, unit="UTF8_CHAR")
+        ids, _ = self._tokenize(starts)
+        marks = [tf.strings.regex_full_match(starts, pattern) for pattern in MARKS.values()]
+        numbers = judged.with_values(tf.range(tf.size(starts)) + 1)
+        return {
+            "ids": tf.concat([tf.zeros((ids.nrows(), 1), tf.int32), ids], axis=1).values,
+            "lengths": tf.cast(ids.row_lengths(), tf.int32),
+            "marks": tf.cast(tf.stack(marks, axis=1), tf.float32),
+            "grid": numbers.to_tensor(shape=tf.stack([-1, tf.maximum(tf.reduce_max(judged.row_lengths()), 1)])),
+        }
+
+    def keeps(self, ids: Tensor, lengths: Tensor, marks: Tensor, grid: Tensor) -> Tensor:
+        """Whether to keep each block, in the shape of `grid`. See `log_odds`."""
+        odds = self.log_odds(ids, lengths, marks, grid)
+        return odds >= tf.minimum(tf.reduce_max(odds, axis=1, keepdims=True), self.settings.threshold)
+
+    def log_odds(self, ids: Tensor, lengths: Tensor, marks: Tensor, grid: Tensor) -> Tensor:
+        """The log-odds that each block is part of the message, in the shape of `grid`.
+
+        Args:
+            ids: All blocks' ids end to end, with a 0 before each block.
+            lengths: Each block's number of ids.
+            marks: For each block, 1 for each of `MARKS` that it has.
+            grid: A row for each text, with the numbers of its blocks. They count from 1, and 0 is padding.
+        """
+        settings, weight = self.settings, self.settings.weights
+        known_so_far = tf.cumsum(tf.pad(self.pairs.holds(self.pairs.slots(ids)), [[1, 0]]))
+        ends = tf.cumsum(lengths + 1) - 1
+        known_counts = tf.gather(known_so_far, ends) - tf.gather(known_so_far, ends - lengths)
+        known, tokens = (_in_grid(tf.cast(counts, tf.float32), grid) for counts in (known_counts, lengths))
+        marked = {name: _in_grid(marks[:, place], grid) for place, name in enumerate(MARKS)}
+
+        # First each block by itself. `familiar` is how far its known pairs exceed those expected, in deviations.
+        familiar = (known - settings.known_pairs * tokens) / (settings.spread * tf.sqrt(tf.maximum(tokens, 1)))
+        own = {
+            "familiar": tf.clip_by_value(familiar, -6.0, 1.0),
+            "length": tf.math.log(tf.clip_by_value(tokens, 1.0, FULL_TOKENS)),
+            **marked,
+        }
+        alone = weight["bias"] + sum(weight[name] * value for name, value in own.items())
+
+        # Then by what came before it. Once the message has begun, a mark or a short line tends to end it.
+        is_message = tf.sigmoid(alone)
+        later = _any_before(is_message)
+        has_mark = tf.maximum(marked["quoted"], marked["rule"])
+        in_context = {
+            "later": later,
+            "read": tf.math.log(1 + _sum_before(is_message * tokens) / settings.long_text),
+            "later_and_long": later * tf.math.log(1 + tokens / settings.long_text),
+            "after_mark": _any_before(later * has_mark),
+            "after_short": _any_before(later * tf.cast(tokens < SHORT_TOKENS, tf.float32)),
+        }
+        odds = alone + sum(weight[name] * value for name, value in in_context.items())
+        return tf.where(grid > 0, odds, -1e9)
+
+    def portable(self) -> dict[str, Any]:
+        """What `runtime.boilerplate` needs besides the graph of `keeps`."""
+        return {
+            "block": portable.spell_out(BLOCK),
+            "marks": list(map(portable.spell_out, MARKS.values())),
+            "max_blocks": MAX_BLOCKS,
+            "judged_characters": JUDGED_CHARACTERS,
+        }
+
+
+def _in_grid(values: Tensor, grid: Tensor) -> Tensor:
+    return tf.gather(tf.pad(values, [[1, 0]]), grid)
+
+
+def _sum_before(values: Tensor) -> Tensor:
+    return tf.cumsum(values, axis=1) - values
+
+
+def _any_before(probabilities: Tensor) -> Tensor:
+    return tf.minimum(_sum_before(probabilities), 1.0)

@@ -1,0 +1,53 @@
+"""Learning from the training texts what is normal for them, and so what is boilerplate."""
+
+import dataclasses
+import re
+
+import numpy as np
+
+from keras_mvn.models.boilerplate import Boilerplate, BoilerplateSettings, KnownPairs
+from keras_mvn.text.normalization import as_strings
+from keras_mvn.training.corpus import Corpus, Texts
+
+COUNTED_TOKENS = 4_000_000
+TRIED_TEXTS = 2000
+LONG_QUANTILE = 0.9
+# The n-gram branch keeps the pairs of two texts, so a new text would know only those that two others have.
+TEXTS_FOR_A_KNOWN_PAIR = 3
+LEAST_SPREAD = 0.3
+# The threshold is lowered until no more than this fraction of the training texts' own tokens would be dropped.
+MOST_DROPPED = 0.01
+# Where that takes a lower threshold than this, the training texts are full of such lines, and nothing is dropped.
+LOWEST_THRESHOLD = -2.0
+SEVERAL_BLOCKS = re.compile(r"[\r\n<]")
+
+
+def learn_boilerplate(texts: Texts, corpus: Corpus, rows: np.ndarray, keys: np.ndarray) -> BoilerplateSettings | None:
+    """The settings for a model that trained on `rows` and has the n-gram `keys`, or None if it should drop nothing."""
+    settings = text_statistics(corpus, rows, keys)
+    tried = rows[:: len(rows) // TRIED_TEXTS + 1]
+    layered = [text for text in texts.at(tried) if SEVERAL_BLOCKS.search(text)]
+    if not layered:
+        return settings
+    layer = Boilerplate(corpus.tokenizer, keys, settings)
+    inputs = layer.inputs(layer.blocks(as_strings(layered)))
+    odds, grid = layer.log_odds(**inputs).numpy(), inputs["grid"].numpy()
+    at_risk = (grid > 0) & (odds < odds.max(axis=1, keepdims=True))
+    order = np.argsort(odds[at_risk])
+    dropped = inputs["lengths"].numpy()[grid[at_risk] - 1][order].cumsum()
+    threshold = float(odds[at_risk][order][dropped > MOST_DROPPED * corpus.lengths[tried].sum()].min(initial=0))
+    return dataclasses.replace(settings, threshold=threshold) if threshold >= LOWEST_THRESHOLD else None
+
+
+def text_statistics(corpus: Corpus, rows: np.ndarray, keys: np.ndarray) -> BoilerplateSettings:
+    """How long the texts of `rows` are, and how many pairs of a new text like them are among the `keys`."""
+    rows = rows[:: corpus.lengths[rows].sum() // COUNTED_TOKENS + 1]
+    lengths, pairs = corpus.lengths[rows], KnownPairs(keys)
+    ids = np.insert(corpus.joined(rows), lengths.cumsum() - lengths, 0)
+    slots = pairs.slots(ids).numpy()[ids[1:] > 0]
+    is_known = (pairs.holds(slots).numpy() > 0) & (np.bincount(slots)[slots] >= TEXTS_FOR_A_KNOWN_PAIR)
+    known = np.bincount(np.arange(len(rows)).repeat(lengths), is_known, len(rows))
+    fraction = known.sum() / max(lengths.sum(), 1)
+    spread = np.sqrt(np.mean((known - fraction * lengths) ** 2 / lengths.clip(min=1)))
+    long_text = np.quantile(lengths, LONG_QUANTILE)
+    return BoilerplateSettings(float(fraction), max(float(spread), LEAST_SPREAD), max(float(long_text), 1.0))
