@@ -36,7 +36,7 @@ def loss_on(known: list[str], held_out: list[str], pieces: list[str]):
     generator = random.Random(0)
     mails = [for_tuning(held_out[row % len(held_out)], generator) for row in range(MAILS)]
     parts, is_message = zip(*(part for mail in mails for part in mail), strict=True)
-    blocks = layer.blocks(as_strings(parts))
+    blocks, _ = layer.blocks(as_strings(parts))
     first_parts = np.cumsum([0, *map(len, mails)])
     inputs = layer.inputs(tf.RaggedTensor.from_row_splits(blocks.values, blocks.row_splits.numpy()[first_parts]))
     grid = inputs["grid"].numpy()
@@ -46,7 +46,9 @@ def loss_on(known: list[str], held_out: list[str], pieces: list[str]):
 
     def loss(weights: dict) -> tf.Tensor:
         layer.settings = dataclasses.replace(layer.settings, weights=weights)
-        errors = tf.nn.sigmoid_cross_entropy_with_logits(targets, layer.log_odds(**inputs))
+        errors = tf.nn.sigmoid_cross_entropy_with_logits(
+            targets, layer.log_odds(**inputs, by_sentence=np.zeros(MAILS, bool))
+        )
         return tf.reduce_sum(errors * (costs / costs.sum()).astype("f"))
 
     return loss

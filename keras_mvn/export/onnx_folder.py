@@ -16,6 +16,7 @@ PACKAGE = "keras_mvn_runtime"
 MODULES = (
     "__init__",
     "batching",
+    "boilerplate",
     "decisions",
     "onnx_predictor",
     "predictor",

@@ -20,12 +20,13 @@ from keras_mvn.export.onnx_int8 import encoder_graph
 from keras_mvn.export.requests import probe_texts
 from keras_mvn.layers.common import Tensor
 from keras_mvn.models import TextModel, ViewNetwork
+from keras_mvn.models.boilerplate import Boilerplate
 from keras_mvn.models.text_model import length_limits
 from keras_mvn.runtime import Effort, OnnxPredictor
 from keras_mvn.runtime.model_file import KERAS_WEIGHTS
 from keras_mvn.runtime.onnx_predictor import MANIFEST
 
-WEIGHTS = "weights.bin"
+WEIGHTS, BOILERPLATE = "weights.bin", "boilerplate.onnx"
 SMALLEST_EXTERNAL_BYTES = 16_384
 ALIGNMENT = 64
 # The check looks for a wrong graph, so it allows for more rounding than real texts show.
@@ -90,7 +91,17 @@ def _files(model: TextModel, labels: list[str], keras_weights: bytes | None, onl
         "limits": length_limits(model.tokenizer, model.network),
         "stages": entries,
     }
+    if model.boilerplate is not None:
+        graph = _boilerplate_graph(model.boilerplate)
+        entry = {"file": BOILERPLATE, "weights": store.take_from(graph.graph), **model.boilerplate.portable()}
+        manifest["boilerplate"], files[BOILERPLATE] = entry, graph.SerializeToString()
     return {**files, MANIFEST: json.dumps(manifest, indent=1).encode(), WEIGHTS: bytes(store.own)}
+
+
+def _boilerplate_graph(layer: Boilerplate) -> Any:
+    flat, marks = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, len(layer.settings.marks)])
+    specs = {"ids": flat, "lengths": flat, "marks": marks, "grid": IDS, "by_sentence": tf.TensorSpec([None], tf.bool)}
+    return to_onnx(lambda **inputs: {"keeps": layer.keeps(**inputs)}, **specs)
 
 
 def _fast_graphs(model: TextModel) -> Graphs:

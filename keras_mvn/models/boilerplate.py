@@ -14,12 +14,14 @@ from keras_mvn.layers.common import Tensor
 from keras_mvn.layers.ngram_keys import is_pair, pack_pairs
 from keras_mvn.text import BaseTokenizer, portable
 from keras_mvn.text.markup import remove_markup
-from keras_mvn.text.string_ops import change_where, well_formed
+from keras_mvn.text.string_ops import change_where, contains, well_formed
 
 # A block is a run of quoted lines, or a line with those that continue it: wrapped text and the items of a list.
 _REST, _BREAK = r"[^\r\n]*", r"(?:\r\n|[\r\n])"
 _ITEM = r" *(?:[-*•]|[0-9]{1,2}[.)]) "
 BLOCK = rf">{_REST}(?:{_BREAK}>{_REST})*|[^\s\p{{Z}}]{_REST}(?:{_BREAK}(?:[\p{{Ll}}]|{_ITEM}){_REST})*"
+# An unusually long text of one block may be a mail that lost its line breaks, so each sentence becomes a block.
+SENTENCE = r"[^\s\p{Z}](?:[^.?!。？！]|[.?!]+[^ .?!])*[.?!。？！]*"
 # Each matches a whole block. They are marks of layout, so they hold in any language.
 MARKS = {
     "quoted": "(?s)>.*",
@@ -52,20 +54,25 @@ WEIGHTS = {
 
 @dataclass(frozen=True)
 class BoilerplateSettings:
-    """What a model saves about its training texts, and the weights that it was made with.
+    """What a model saves about its training texts, and the weights and patterns that it was made with.
 
     Attributes:
         known_pairs: The fraction of a new text's token pairs that the model is expected to know.
         spread: The standard deviation of the number that it knows, over the root of the text's length.
         long_text: A number of tokens that few training texts exceed.
+        most_characters: A text of one block that is longer than this is split into sentences.
         threshold: The log-odds below which a block is dropped.
     """
 
     known_pairs: float
     spread: float
     long_text: float
+    most_characters: int = 2**30
     threshold: float = 0.0
     weights: Mapping[str, Any] = dataclasses.field(default_factory=lambda: dict(WEIGHTS))
+    block: str = BLOCK
+    sentence: str = SENTENCE
+    marks: Mapping[str, str] = dataclasses.field(default_factory=lambda: dict(MARKS))
 
 
 class KnownPairs:
@@ -118,29 +125,38 @@ class Boilerplate(keras.layers.Layer):
 
     def remove(self, texts: Tensor) -> Tensor:
         """The texts without their boilerplate. One that has none stays exactly as it is."""
-        return change_where(tf.reshape(texts, (-1,)), [r"[\r\n]", self._markup.evidence], self._remove, inline=False)
+        texts = tf.reshape(texts, (-1,))
+        may_have_blocks = contains(texts, [r"[\r\n]", self._markup.evidence]) | self._is_long(texts)
+        return change_where(texts, may_have_blocks, self._remove, inline=False)
+
+    def _is_long(self, texts: Tensor) -> Tensor:
+        return tf.strings.length(texts, unit="UTF8_CHAR") > self.settings.most_characters
 
     def _remove(self, texts: Tensor) -> Tensor:
-        blocks = self.blocks(texts)
+        blocks, by_sentence = self.blocks(texts)
+        keeps = self.keeps(**self.inputs(blocks), by_sentence=by_sentence)
         places = tf.minimum(tf.ragged.range(blocks.row_lengths()).values, MAX_BLOCKS - 1)
-        keep = tf.gather_nd(self.keeps(**self.inputs(blocks)), tf.stack([blocks.value_rowids(), places], axis=1))
+        keep = tf.gather_nd(keeps, tf.stack([blocks.value_rowids(), places], axis=1))
         kept = tf.ragged.boolean_mask(blocks, blocks.with_values(keep))
         # The tokenisers remove markup again, so what looks like it must be escaped.
         joined = tf.strings.reduce_join(kept, axis=1, separator="\n")
         escaped = tf.strings.regex_replace(tf.strings.regex_replace(joined, "&", "&amp;"), "<", "&lt;")
         return tf.where(kept.row_lengths() < blocks.row_lengths(), escaped, texts)
 
-    def blocks(self, texts: Tensor) -> tf.RaggedTensor:
-        """The blocks of each text, without markup."""
+    def blocks(self, texts: Tensor) -> tuple[tf.RaggedTensor, Tensor]:
+        """The blocks of each text, without markup, and whether they are sentences."""
         shown = well_formed(tf.strings.substr(remove_markup(texts, self._markup), 0, self._markup.max_bytes))
-        return tf_text.regex_split(shown, rf"{BLOCK}|[\s\p{{Z}}]+", r"(?s)[^\s\p{Z}].*")
+        by_sentence = self._is_long(shown) & (_matches(shown, self.settings.block).row_lengths() == 1)
+        lines = _matches(tf.where(by_sentence, "", shown), self.settings.block)
+        sentences = _matches(tf.where(by_sentence, shown, ""), self.settings.sentence)
+        return tf.concat([lines, sentences], axis=1), by_sentence
 
     def inputs(self, blocks: tf.RaggedTensor) -> dict[str, Tensor]:
-        """The arguments of `keeps` and `log_odds`."""
+        """The arguments of `log_odds` that describe the blocks."""
         judged = blocks[:, :MAX_BLOCKS]
         starts = tf.strings.substr(judged.values, 0, JUDGED_CHARACTERS, unit="UTF8_CHAR")
         ids, _ = self._tokenize(starts)
-        marks = [tf.strings.regex_full_match(starts, pattern) for pattern in MARKS.values()]
+        marks = [tf.strings.regex_full_match(starts, pattern) for pattern in self.settings.marks.values()]
         numbers = judged.with_values(tf.range(tf.size(starts)) + 1)
         return {
             "ids": tf.concat([tf.zeros((ids.nrows(), 1), tf.int32), ids], axis=1).values,
@@ -149,12 +165,12 @@ class Boilerplate(keras.layers.Layer):
             "grid": numbers.to_tensor(shape=tf.stack([-1, tf.maximum(tf.reduce_max(judged.row_lengths()), 1)])),
         }
 
-    def keeps(self, ids: Tensor, lengths: Tensor, marks: Tensor, grid: Tensor) -> Tensor:
-        """Whether to keep each block, in the shape of `grid`. See `log_odds`."""
-        odds = self.log_odds(ids, lengths, marks, grid)
+    def keeps(self, **inputs: Tensor) -> Tensor:
+        """Whether to keep each block, given the arguments of `log_odds`."""
+        odds = self.log_odds(**inputs)
         return odds >= tf.minimum(tf.reduce_max(odds, axis=1, keepdims=True), self.settings.threshold)
 
-    def log_odds(self, ids: Tensor, lengths: Tensor, marks: Tensor, grid: Tensor) -> Tensor:
+    def log_odds(self, ids: Tensor, lengths: Tensor, marks: Tensor, grid: Tensor, by_sentence: Tensor) -> Tensor:
         """The log-odds that each block is part of the message, in the shape of `grid`.
 
         Args:
@@ -162,13 +178,14 @@ class Boilerplate(keras.layers.Layer):
             lengths: Each block's number of ids.
             marks: For each block, 1 for each of `MARKS` that it has.
             grid: A row for each text, with the numbers of its blocks. They count from 1, and 0 is padding.
+            by_sentence: For each text, whether its blocks are sentences. Their place then says nothing.
         """
         settings, weight = self.settings, self.settings.weights
         known_so_far = tf.cumsum(tf.pad(self.pairs.holds(self.pairs.slots(ids)), [[1, 0]]))
         ends = tf.cumsum(lengths + 1) - 1
         known_counts = tf.gather(known_so_far, ends) - tf.gather(known_so_far, ends - lengths)
         known, tokens = (_in_grid(tf.cast(counts, tf.float32), grid) for counts in (known_counts, lengths))
-        marked = {name: _in_grid(marks[:, place], grid) for place, name in enumerate(MARKS)}
+        marked = {name: _in_grid(marks[:, place], grid) for place, name in enumerate(settings.marks)}
 
         # First each block by itself. `familiar` is how far its known pairs exceed those expected, in deviations.
         familiar = (known - settings.known_pairs * tokens) / (settings.spread * tf.sqrt(tf.maximum(tokens, 1)))
@@ -190,17 +207,23 @@ class Boilerplate(keras.layers.Layer):
             "after_mark": _any_before(later * has_mark),
             "after_short": _any_before(later * tf.cast(tokens < SHORT_TOKENS, tf.float32)),
         }
-        odds = alone + sum(weight[name] * value for name, value in in_context.items())
-        return tf.where(grid > 0, odds, -1e9)
+        context = sum(weight[name] * value for name, value in in_context.items())
+        return tf.where(grid > 0, alone + context * (1 - tf.cast(by_sentence[:, None], tf.float32)), -1e9)
 
     def portable(self) -> dict[str, Any]:
         """What `runtime.boilerplate` needs besides the graph of `keeps`."""
         return {
-            "block": portable.spell_out(BLOCK),
-            "marks": list(map(portable.spell_out, MARKS.values())),
+            "block": portable.spell_out(self.settings.block),
+            "sentence": portable.spell_out(self.settings.sentence),
+            "most_characters": self.settings.most_characters,
+            "marks": list(map(portable.spell_out, self.settings.marks.values())),
             "max_blocks": MAX_BLOCKS,
             "judged_characters": JUDGED_CHARACTERS,
         }
+
+
+def _matches(texts: Tensor, pattern: str) -> tf.RaggedTensor:
+    return tf_text.regex_split(texts, rf"{pattern}|[\s\p{{Z}}]+", r"(?s)[^\s\p{Z}].*")
 
 
 def _in_grid(values: Tensor, grid: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from keras import ops
 from keras_mvn.config import Effort
 from keras_mvn.layers.common import Tensor, register
 from keras_mvn.layers.ngram_branch import NgramBranch
+from keras_mvn.models.boilerplate import Boilerplate, BoilerplateSettings
 from keras_mvn.models.encoder_stage import EncoderStage
 from keras_mvn.models.familiarity import (
     EVIDENCE,
@@ -72,6 +73,7 @@ class TextModel(keras.Model):
         effort: Which texts that stage answers by default: none (`fast`), the unsure ones (`auto`) or all (`full`).
         unknown: How the fast stage tells unknown texts, whose confidence it lowers. By default they are those in
             which any `guard` finds no known word.
+        boilerplate: If given, greetings, footers and quoted replies are dropped before either stage. It needs `ngrams`.
     """
 
     def __init__(
@@ -87,6 +89,7 @@ class TextModel(keras.Model):
         encoder: EncoderStage | None = None,
         effort: Effort = "fast",
         unknown: UnknownScore | None = None,
+        boilerplate: BoilerplateSettings | None = None,
         name: str = "text_model",
     ) -> None:
         self.tokenizer = tokenizer
@@ -100,11 +103,13 @@ class TextModel(keras.Model):
         self.encoder = encoder
         self.effort = effort
         self.unknown = unknown or (NEVER_UNKNOWN if guard is None else UNKNOWN_WITHOUT_KNOWN_WORDS)
+        self.boilerplate = Boilerplate(tokenizer, ngrams.keys, boilerplate) if boilerplate and ngrams else None
         texts = keras.Input((), dtype="string", name="text")
         super().__init__(inputs=texts, outputs=self.probabilities(texts, effort), name=name)
 
     def probabilities(self, texts: Tensor, effort: Effort) -> Tensor:
         """The answers at any effort, computed the plain way."""
+        texts = texts if self.boilerplate is None else self.boilerplate(texts)
         ids = self.tokenizer(texts)
         fast = self.fast_outputs(self.network.logits(ids), ids)
         if self.encoder is None or effort == "fast":
@@ -188,10 +193,12 @@ class TextModel(keras.Model):
             "at_least_one": self.at_least_one,
             "effort": self.effort,
             "unknown": asdict(self.unknown),
+            "boilerplate": self.boilerplate and asdict(self.boilerplate.settings),
             "name": self.name,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "TextModel":
         unknown = UnknownScore(**config["unknown"]) if "unknown" in config else None  # Format 1 has none.
-        return cls(**keras.saving.deserialize_keras_object(config) | {"unknown": unknown})
+        boilerplate = BoilerplateSettings(**config["boilerplate"]) if config.get("boilerplate") else None
+        return cls(**keras.saving.deserialize_keras_object(config) | {"unknown": unknown, "boilerplate": boilerplate})

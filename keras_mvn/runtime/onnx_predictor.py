@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .boilerplate import BoilerplateRemover
 from .decisions import Abstention
 from .predictor import Effort, Prediction, Predictor, WordScores
 from .signatures import Signatures
@@ -46,6 +47,13 @@ class OnnxPredictor(Predictor):
     def _encoder(self) -> Stage:
         return Stage(self.manifest["stages"]["encoder"], self._files, len(self.labels))
 
+    @cached_property
+    def _boilerplate(self) -> BoilerplateRemover:
+        return BoilerplateRemover(self.manifest["boilerplate"], self._files, self._fast.tokenizer)
+
+    def _messages(self, texts: Sequence[str]) -> Sequence[str]:
+        return self._boilerplate.remove(texts) if "boilerplate" in self.manifest else texts
+
     def _stage(self, passed_on: bool) -> Stage:
         return self._encoder if passed_on else self._fast
 
@@ -53,6 +61,7 @@ class OnnxPredictor(Predictor):
         return self.resolve(effort) != "fast" or self._fast.has_transformer
 
     def predict(self, texts: Sequence[str], effort: Effort | None = None) -> Prediction:
+        texts = self._messages(texts)
         outputs, handed_on = self._run_fast_stage(texts, self.resolve(effort))
         if handed_on and len(rows := np.flatnonzero(outputs["passed_on"])):
             passed_on = [texts[row] for row in rows.tolist()]
@@ -64,7 +73,7 @@ class OnnxPredictor(Predictor):
         return Prediction(**outputs)
 
     def predict_fast_stage(self, texts: Sequence[str], effort: Effort | None = None) -> Prediction:
-        outputs, _ = self._run_fast_stage(texts, self.resolve(effort))
+        outputs, _ = self._run_fast_stage(self._messages(texts), self.resolve(effort))
         return Prediction(**outputs)
 
     def _run_fast_stage(self, texts: Sequence[str], effort: Effort) -> tuple[Arrays, Arrays]:

@@ -14,7 +14,7 @@ LEAST_EFFECT = 1e-3
 # No tokeniser reads further than this, so the copies need be no longer.
 EXPLAINED_CHARACTERS = 2**20
 CHARACTERS_AT_ONCE, CHARACTERS_PER_COPY = 2_000_000, 500
-SPACES = " \t\n\v\f\r"  # What TensorFlow strips.
+SPACES = " \t"  # Not line breaks, by which a model tells the message from its boilerplate.
 
 Spans = list[tuple[int, int]]
 

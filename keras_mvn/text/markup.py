@@ -23,7 +23,7 @@ def remove_markup(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
 
     def remove(texts: tf.Tensor) -> tf.Tensor:
         texts = well_formed(tf.strings.substr(texts, 0, markup.max_bytes))
-        return _decode_entities(change_where(texts, [markup.evidence], remove_tags), markup)
+        return _decode_entities(change_where(texts, contains(texts, [markup.evidence]), remove_tags), markup)
 
     def remove_tags(texts: tf.Tensor) -> tf.Tensor:
         shown = texts
@@ -31,7 +31,7 @@ def remove_markup(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
             shown = tf.strings.regex_replace(shown, replacement.pattern, replacement.text)
         return tf.where(is_html(texts, markup), tf.strings.strip(shown), texts)
 
-    return change_where(texts, [markup.evidence, markup.entity], remove, inline=False)
+    return change_where(texts, contains(texts, [markup.evidence, markup.entity]), remove, inline=False)
 
 
 def _decode_entities(texts: tf.Tensor, markup: Markup) -> tf.Tensor:

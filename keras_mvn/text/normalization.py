@@ -12,7 +12,7 @@ from keras_mvn.text.markup import remove_markup
 from keras_mvn.text.rule_sets import PLACEHOLDER as PLACEHOLDER
 from keras_mvn.text.rule_sets import default_rules
 from keras_mvn.text.rules import Replacement, Rules
-from keras_mvn.text.string_ops import change_where
+from keras_mvn.text.string_ops import change_where, contains
 from keras_mvn.text.string_ops import well_formed as well_formed
 
 PADDING, UNKNOWN = "[PAD]", "[UNK]"
@@ -60,8 +60,10 @@ def rewrite(texts: tf.Tensor, rules: Rules) -> tf.Tensor:
             texts = tf.strings.regex_replace(texts, step.pattern, step.text)
         return texts
 
-    # Most texts need no step, and one search for all of them costs less than three or more replacements.
-    return change_where(texts, [step.pattern for step in steps], replace) if len(steps) > 2 else replace(texts)
+    if len(steps) < 3:
+        return replace(texts)
+    # Most texts need no step, and one search for all of them costs less than three replacements.
+    return change_where(texts, contains(texts, [step.pattern for step in steps]), replace)
 
 
 def fold(texts: tf.Tensor, rules: Rules | None = None) -> tf.Tensor:

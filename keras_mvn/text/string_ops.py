@@ -16,13 +16,13 @@ def contains(texts: tf.Tensor, patterns: Sequence[str]) -> tf.Tensor:
 
 
 def change_where(
-    texts: tf.Tensor, patterns: Sequence[str], change: Callable[[tf.Tensor], tf.Tensor], inline: bool = True
+    texts: tf.Tensor, wanted: tf.Tensor, change: Callable[[tf.Tensor], tf.Tensor], inline: bool = True
 ) -> tf.Tensor:
-    """Applies `change` only to the texts that contain one of the `patterns`, so the others cost just one search.
+    """Applies `change` only to the `wanted` texts, and skips it if there are none.
 
     In a graph, each inlined op takes a little time even when it is skipped. So for a long `change`, turn `inline` off.
     """
-    places = tf.where(contains(texts, patterns))
+    places = tf.where(wanted)
     if not inline and not tf.executing_eagerly():
         signature = [tf.TensorSpec([None], tf.string)]
         change = tf.function(change, signature, autograph=False, experimental_attributes={"_noinline": True})

@@ -11,6 +11,7 @@ from keras_mvn.models.text_model import length_limits
 from keras_mvn.report import TrainingReport, pack_fingerprints
 from keras_mvn.trained import Trained
 from keras_mvn.training.blend import ENCODER, FAST_STAGE, Stage
+from keras_mvn.training.boilerplate import boilerplate_settings
 from keras_mvn.training.branches.branch import Branch
 from keras_mvn.training.calibration import Calibration
 from keras_mvn.training.job import Job
@@ -34,8 +35,10 @@ def assemble(job: Job, branches: Sequence[Branch], calibration: Calibration) -> 
             "gate": calibration.gate,
         }
         encoder = EncoderStage(**parts_of("encoder"), **blend)
+    fast = parts_of("fast")
     model = TextModel(
-        **parts_of("fast"),
+        **fast,
+        boilerplate=boilerplate_settings(job, fast.get("ngrams")),
         thresholds=calibration.thresholds.tolist(),
         at_least_one=rows.multi_label and rows.always_labelled,
         encoder=encoder,

@@ -79,6 +79,7 @@ class TextModelGraph(ServingGraph):
 
     def build(self, texts: Tensor, efforts: Tensor) -> Answers:
         model = self.model
+        texts = texts if model.boilerplate is None else model.boilerplate.remove(texts)
 
         def run_fast(ids: Tensor) -> dict[str, Tensor]:
             return {**model.fast_outputs(self.network.logits(ids), ids), "cut": model.network.unread(ids)}

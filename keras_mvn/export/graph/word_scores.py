@@ -82,7 +82,7 @@ def _log_odds_without(
         heads = tf.strings.substr(copies, tf.zeros_like(starts[start:end]), starts[start:end])
         tails = tf.strings.substr(copies, ends[start:end], -tf.ones_like(ends[start:end]))
         # Some encoders read the spaces, so none is left doubled.
-        shorter = tf.strings.strip(tf.strings.join([tf.strings.strip(heads), tf.strings.strip(tails)], " "))
+        shorter = _strip(tf.strings.join([_strip(heads), _strip(tails)], " "))
         probabilities = graph.traced(shorter, tf.gather(efforts, sources[start:end])).probabilities
         return [_log_odds(probabilities, tf.gather(labels, sources[start:end]), graph.multi_label)]
 
@@ -93,6 +93,11 @@ def _log_odds_without(
         return tf.searchsorted(spent, [spent[start] + BYTES_AT_ONCE])[0] - start
 
     return map_groups(run, tf.size(sources), size_from, [tf.TensorSpec([None])])[0]
+
+
+def _strip(texts: Tensor) -> Tensor:
+    spaces = f"[{rules.SPACES}]+"
+    return tf.strings.regex_replace(tf.strings.regex_replace(texts, f"^{spaces}", ""), f"{spaces}$", "")
 
 
 def _adding_up(effects: Tensor, text_of_word: Tensor, totals: Tensor) -> Tensor:
