@@ -14,6 +14,7 @@ from keras_mvn.layers.common import Tensor
 from keras_mvn.layers.ngram_keys import is_pair, pack_pairs
 from keras_mvn.text import BaseTokenizer, portable
 from keras_mvn.text.markup import remove_markup
+from keras_mvn.text.normalization import CONTINUATION
 from keras_mvn.text.string_ops import change_where, contains, well_formed
 
 # A block is a run of quoted lines, or a line with those that continue it: wrapped text and the items of a list.
@@ -31,23 +32,23 @@ MARKS = {
 }
 # The blocks after this many share the fate of the last one, and a block is judged by its start.
 MAX_BLOCKS, JUDGED_CHARACTERS = 64, 600
-SHORT_TOKENS, FULL_TOKENS = 5, 12
-# Known token pairs are bits in a table, which is far smaller than their keys. Few slots are taken by chance.
+SHORT_WORDS, FULL_WORDS = 5, 12
+# Known word pairs are bits in a table, which is far smaller than their keys. Few slots are taken by chance.
 BITS_PER_PAIR, SPARE_BITS = 16, 100_003
 
 # From `benchmarks/boilerplate_weights.py`. `Boilerplate.log_odds` says what each is the weight of.
 WEIGHTS = {
-    "bias": -1.6,
+    "bias": -1.3,
     "familiar": 1.4,
-    "length": 1.8,
-    "quoted": -3.4,
-    "rule": -3.3,
-    "asks": 2.5,
-    "opens": -2.4,
-    "later": 1.1,
+    "length": 1.7,
+    "quoted": -3.5,
+    "rule": -3.4,
+    "asks": 2.6,
+    "opens": -2.5,
+    "later": 1.2,
     "read": -3.4,
-    "later_and_long": -1.0,
-    "after_mark": -0.7,
+    "later_and_long": -1.2,
+    "after_mark": -0.8,
     "after_short": -2.5,
 }
 
@@ -57,9 +58,9 @@ class BoilerplateSettings:
     """What a model saves about its training texts, and the weights and patterns that it was made with.
 
     Attributes:
-        known_pairs: The fraction of a new text's token pairs that the model is expected to know.
+        known_pairs: The fraction of a new text's word pairs that the model is expected to know.
         spread: The standard deviation of the number that it knows, over the root of the text's length.
-        long_text: A number of tokens that few training texts exceed.
+        long_text: A number of words that few training texts exceed.
         most_characters: A text of one block that is longer than this is split into sentences.
         threshold: The log-odds below which a block is dropped.
     """
@@ -76,9 +77,13 @@ class BoilerplateSettings:
 
 
 class KnownPairs:
-    """Tells which token pairs are among the n-gram `keys`, give or take a few that collide with them."""
+    """Tells which pairs of whole words are among the n-gram `keys`, give or take a few that collide with them.
 
-    def __init__(self, keys: np.ndarray) -> None:
+    A word that is spelled in pieces is in no known pair, because the pairs of short pieces are known in any text.
+    """
+
+    def __init__(self, keys: np.ndarray, vocabulary: list[str]) -> None:
+        self._starts_word = np.array([not token.startswith(CONTINUATION) for token in vocabulary], np.uint8)
         pairs = keys[is_pair(keys)]
         self.size = BITS_PER_PAIR * len(pairs) + SPARE_BITS
         bits = np.zeros(self.size, bool)
@@ -90,17 +95,31 @@ class KnownPairs:
         ids = tf.cast(ids, tf.int64)
         return tf.cast(pack_pairs(ids[:-1], ids[1:]) % self.size, tf.int32)
 
-    def holds(self, slots: Tensor) -> Tensor:
-        """1 for each slot that a known pair has, else 0."""
-        bits_of_byte = np.unpackbits(np.arange(256, dtype=np.uint8)).astype(np.int32)
-        return tf.gather(bits_of_byte, tf.cast(tf.gather(self._bytes, slots // 8), tf.int32) * 8 + slots % 8)
+    def count(self, ids: Tensor, lengths: Tensor, trusted: Tensor = 1) -> tuple[Tensor, Tensor]:
+        """Each text's number of known pairs, and of words.
+
+        Args:
+            ids: All texts' ids end to end, with a 0 before each text.
+            lengths: Each text's number of ids.
+            trusted: 0 for each of the `slots` whose pair is to count as unknown, else 1.
+        """
+        slots, bits_of_byte = self.slots(ids), np.unpackbits(np.arange(256, dtype=np.uint8)).astype(np.int32)
+        is_key = tf.gather(bits_of_byte, tf.cast(tf.gather(self._bytes, slots // 8), tf.int32) * 8 + slots % 8)
+        starts = tf.cast(tf.gather(self._starts_word, tf.pad(ids, [[0, 1]])), tf.int32)
+        ends = tf.cumsum(lengths + 1) - 1
+
+        def by_text(values: Tensor) -> Tensor:
+            so_far = tf.cumsum(tf.pad(values, [[1, 0]]))
+            return tf.cast(tf.gather(so_far, ends) - tf.gather(so_far, ends - lengths), tf.float32)
+
+        return by_text(is_key * trusted * starts[:-2] * starts[1:-1] * starts[2:]), by_text(starts[1:-1])
 
 
 class Boilerplate(keras.layers.Layer):
     """Maps `(batch,)` strings to the same strings without their boilerplate.
 
     A text of several lines is split into blocks. A logistic regression judges each by its layout, its place, and how
-    many of its token pairs the model knows. The likeliest block always stays. `TextModel` makes this layer from its
+    many of its word pairs the model knows. The likeliest block always stays. `TextModel` makes this layer from its
     settings, and `runtime.boilerplate` does the same splitting and joining around the ONNX form of `keeps`.
 
     Args:
@@ -114,7 +133,7 @@ class Boilerplate(keras.layers.Layer):
         assert tokenizer.rules.markup is not None
         # The method alone, so that Keras does not take the tokeniser for a sublayer.
         self._tokenize, self._markup = tokenizer.tokenize, tokenizer.rules.markup
-        self.pairs, self.settings = KnownPairs(keys), settings
+        self.pairs, self.settings = KnownPairs(keys, tokenizer.get_vocabulary()), settings
         self.built, self.supports_jit = True, False
 
     def call(self, texts: Tensor) -> Tensor:
@@ -181,17 +200,14 @@ class Boilerplate(keras.layers.Layer):
             by_sentence: For each text, whether its blocks are sentences. Their place then says nothing.
         """
         settings, weight = self.settings, self.settings.weights
-        known_so_far = tf.cumsum(tf.pad(self.pairs.holds(self.pairs.slots(ids)), [[1, 0]]))
-        ends = tf.cumsum(lengths + 1) - 1
-        known_counts = tf.gather(known_so_far, ends) - tf.gather(known_so_far, ends - lengths)
-        known, tokens = (_in_grid(tf.cast(counts, tf.float32), grid) for counts in (known_counts, lengths))
+        known, words = (_in_grid(counts, grid) for counts in self.pairs.count(ids, lengths))
         marked = {name: _in_grid(marks[:, place], grid) for place, name in enumerate(settings.marks)}
 
         # First each block by itself. `familiar` is how far its known pairs exceed those expected, in deviations.
-        familiar = (known - settings.known_pairs * tokens) / (settings.spread * tf.sqrt(tf.maximum(tokens, 1)))
+        familiar = (known - settings.known_pairs * words) / (settings.spread * tf.sqrt(tf.maximum(words, 1)))
         own = {
             "familiar": tf.clip_by_value(familiar, -6.0, 1.0),
-            "length": tf.math.log(tf.clip_by_value(tokens, 1.0, FULL_TOKENS)),
+            "length": tf.math.log(tf.clip_by_value(words, 1.0, FULL_WORDS)),
             **marked,
         }
         alone = weight["bias"] + sum(weight[name] * value for name, value in own.items())
@@ -202,10 +218,10 @@ class Boilerplate(keras.layers.Layer):
         has_mark = tf.maximum(marked["quoted"], marked["rule"])
         in_context = {
             "later": later,
-            "read": tf.math.log(1 + _sum_before(is_message * tokens) / settings.long_text),
-            "later_and_long": later * tf.math.log(1 + tokens / settings.long_text),
+            "read": tf.math.log(1 + _sum_before(is_message * words) / settings.long_text),
+            "later_and_long": later * tf.math.log(1 + words / settings.long_text),
             "after_mark": _any_before(later * has_mark),
-            "after_short": _any_before(later * tf.cast(tokens < SHORT_TOKENS, tf.float32)),
+            "after_short": _any_before(later * tf.cast(words < SHORT_WORDS, tf.float32)),
         }
         context = sum(weight[name] * value for name, value in in_context.items())
         return tf.where(grid > 0, alone + context * (1 - tf.cast(by_sentence[:, None], tf.float32)), -1e9)

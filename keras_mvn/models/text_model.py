@@ -168,6 +168,7 @@ class TextModel(keras.Model):
         """Differs between any two models that answer differently at full effort, and survives saving."""
         limits = length_limits(self.tokenizer, self.network)
         parts = [self.tokenizer.get_vocabulary(), limits, self.network_weight, self.offset.tolist(), self.unknown]
+        parts += [self.boilerplate.settings] if self.boilerplate else []
         weights = list(self.weights)
         if stage := self.encoder:
             parts += [

@@ -57,7 +57,7 @@ class BoilerplateRemover:
             for split, keep in zip(splits, self._keeps(splits), strict=True):
                 last = len(keep) - 1
                 kept = [block for place, block in enumerate(split.blocks) if keep[min(place, last)]]
-                if len(kept) < len(split.blocks):  # The tokenisers remove markup again, so its likeness is escaped.
+                if len(kept) < len(split.blocks):  # Escaped, because the tokenisers remove markup again.
                     texts[split.row] = "\n".join(kept).replace("&", "&amp;").replace("<", "&lt;")
         return texts
 

@@ -70,7 +70,7 @@ class PortableTokenizer:
 
     def words(self, text: str) -> list[tuple[int, int]]:
         """The start and end, in characters, of each of the first `max_tokens` words of `text`. Markup is no word."""
-        text = text.replace("\0", " ").encode(errors="replace").decode()
+        text = _well_formed(text)
         pattern, end = f"{self._definition['gap']}|({self._definition['word']})", self._max_bytes
         if self._markup and self._markup.is_html(text[: self._markup.max_bytes]):
             pattern, end = f"{self._markup.tag}|{pattern}", self._markup.max_bytes
@@ -78,13 +78,13 @@ class PortableTokenizer:
         return list(itertools.islice(spans, self.max_tokens))
 
     def may_be_html(self, text: str) -> bool:
-        """Whether `text` has a tag, be it in quoted code."""
+        """Whether `text` has a tag, even if only in quoted code."""
         return bool(self._markup and self._markup.evidence.search(text))
 
     def without_markup(self, text: str) -> str:
         """`text` as a browser would show it, with spaces for NULs."""
         shown, _ = self._markup.remove(text)
-        return _first_bytes(shown, self._markup.max_bytes, "\ufffd")[0].replace("\0", " ")
+        return _well_formed(_first_bytes(shown, self._markup.max_bytes, "\ufffd")[0])
 
     def _readable_starts(self, texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
         """Each text without markup and within the byte limit, and whether it was longer than that."""
@@ -185,6 +185,10 @@ class _Markup:
         code = int(name[2:], 16) if name[1] in "xX" else int(name[1:])
         is_invalid = code > sys.maxunicode or 0xD800 <= code <= 0xDFFF
         return self._markup["entities"].get(f"#{code}", "\ufffd" if is_invalid else chr(code))
+
+
+def _well_formed(text: str) -> str:
+    return text.replace("\0", " ").encode(errors="replace").decode()
 
 
 def _first_bytes(text: str, limit: int, broken: str) -> tuple[str, bool]:

@@ -55,12 +55,12 @@ def learn_boilerplate(texts: Texts, corpus: Corpus, rows: np.ndarray, keys: np.n
 def text_statistics(corpus: Corpus, rows: np.ndarray, keys: np.ndarray) -> BoilerplateSettings:
     """How long the texts of `rows` are, and how many pairs of a new text like them are among the `keys`."""
     rows = rows[:: corpus.lengths[rows].sum() // COUNTED_TOKENS + 1]
-    lengths, pairs = corpus.lengths[rows], KnownPairs(keys)
+    lengths, pairs = corpus.lengths[rows].astype(np.int32), KnownPairs(keys, corpus.tokenizer.get_vocabulary())
     ids = np.insert(corpus.joined(rows), lengths.cumsum() - lengths, 0)
-    slots = pairs.slots(ids).numpy()[ids[1:] > 0]
-    is_known = (pairs.holds(slots).numpy() > 0) & (np.bincount(slots)[slots] >= TEXTS_FOR_A_KNOWN_PAIR)
-    known = np.bincount(np.arange(len(rows)).repeat(lengths), is_known, len(rows))
-    fraction = known.sum() / max(lengths.sum(), 1)
-    spread = np.sqrt(np.mean((known - fraction * lengths) ** 2 / lengths.clip(min=1)))
-    long_text = np.quantile(lengths, LONG_QUANTILE)
+    slots = pairs.slots(ids).numpy()
+    trusted = (np.bincount(slots)[slots] >= TEXTS_FOR_A_KNOWN_PAIR).astype(np.int32)
+    known, words = (counts.numpy() for counts in pairs.count(ids, lengths, trusted))
+    fraction = known.sum() / max(words.sum(), 1)
+    spread = np.sqrt(np.mean((known - fraction * words) ** 2 / words.clip(min=1)))
+    long_text = np.quantile(words, LONG_QUANTILE)
     return BoilerplateSettings(float(fraction), max(float(spread), LEAST_SPREAD), max(float(long_text), 1.0))

@@ -14,10 +14,12 @@ from keras_mvn.layers.ngram_branch import NgramBranch
 from keras_mvn.models import EncoderStage, TextModel
 from keras_mvn.models.familiarity import NEARNESS
 from keras_mvn.report import pack_fingerprints
+from keras_mvn.text.normalization import as_strings
 from keras_mvn.trained import Trained
 from keras_mvn.training import unknown
 from keras_mvn.training.blend import ENCODER, FAST_STAGE
 from keras_mvn.training.calibration import Calibration, Outputs, calibrate
+from keras_mvn.training.corpus import Texts
 from keras_mvn.training.holding_out import is_new
 from keras_mvn.training.job import Job
 from keras_mvn.training.preparation import prepare
@@ -81,6 +83,9 @@ def _fresh_rows(rows: Rows, start: Trained) -> tuple[Rows, np.ndarray]:
 
 def _outputs(job: Job, model: TextModel, rows: np.ndarray) -> Outputs:
     texts, stage = job.rows.texts, model.encoder
+    if model.boilerplate is not None:
+        messages = (model.boilerplate.remove(as_strings(chunk)).numpy() for chunk in texts.chunks(rows))
+        texts, rows = Texts([text.decode() for text in chunk] for chunk in messages), np.arange(len(rows))
     corpus = texts.tokenized(model.tokenizer)
     logits = {BRANCHES: corpus.map_rows(lambda ids: model.fast_logits(model.network.logits(ids), ids), rows)}
     signals = corpus.map_named(model.guard, rows) if model.guard else {}
@@ -121,6 +126,7 @@ def _with_calibration(model: TextModel, calibration: Calibration) -> TextModel:
         encoder=encoder,
         effort=model.effort,
         unknown=fast.unknown,
+        boilerplate=model.boilerplate and model.boilerplate.settings,
     )
 
 
