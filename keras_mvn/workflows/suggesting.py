@@ -95,7 +95,7 @@ def suggest(
         raise InputError(f"{table.name} has no text that is not labelled already. Give it newer texts.")
     candidates = list({candidate.fingerprint: candidate for candidate in (*drawn, *unsure)}.values())
     texts = [candidate.text for candidate in candidates]
-    probabilities = classifier.predict_proba(texts, effort="full")
+    probabilities = classifier._model.predictor.predict(texts, "full").probabilities
     families = _families(classifier, texts, probabilities)
 
     # The random rows come first, so that they are a fair sample of the hard rows too.
