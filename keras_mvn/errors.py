@@ -9,6 +9,7 @@ class InputError(ValueError):
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Imports an optional `module`, or raises an `InputError` that says which `extra` this `purpose` needs."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
