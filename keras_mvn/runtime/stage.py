@@ -4,12 +4,14 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tokenizers
 
 from .batching import STATIC_GROUPS, TRANSFORMER_GROUPS, available_cores, map_on_cores, padded_groups
 from .tokenizer import PortableTokenizer
@@ -98,7 +100,8 @@ class Stage:
             part = slice(start, start + size)
             return self._run_groups(texts[part], names, {name: rows[part] for name, rows in inputs.items()}, map)
 
-        parts = map_on_cores(run_task, range(0, len(texts), size))
+        with _without_tokenizer_threads() if tasks > 1 else nullcontext():
+            parts = map_on_cores(run_task, range(0, len(texts), size))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _run_groups(self, texts: Sequence[str], names: list[str], inputs: Arrays, apply: Any) -> Arrays:
@@ -136,6 +139,18 @@ class Stage:
                     for row, own in zip(rows, weights, strict=True):
                         results[row][kind] = own[:, : tokens.lengths[row]]
         return results
+
+
+@contextmanager
+def _without_tokenizer_threads() -> Iterator[None]:
+    """Tasks already fill the cores, and the library's own threads would only compete with them."""
+    threads = tokenizers.get_max_threads()
+    tokenizers.set_max_threads(1)
+    try:
+        yield
+    finally:
+        if threads > 1:  # Otherwise it was off, or an overlapping call turned it off and will restore it.
+            tokenizers.set_max_threads(threads)
 
 
 def _without_repeats(rows: np.ndarray) -> np.ndarray:
