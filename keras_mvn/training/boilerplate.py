@@ -30,7 +30,8 @@ def boilerplate_settings(job: Job, ngrams: NgramBranch | None) -> BoilerplateSet
     if ngrams is None or job.corpus.tokenizer.rules.markup is None:
         return None
     rows = job.rows.training_and_held_out if job.refits else job.rows.training
-    return learn_boilerplate(job.rows.texts, job.corpus, rows[job.rows.is_real[rows]], ngrams.keys)
+    real = rows[job.rows.is_real[rows]]  # A model made from the labels' names alone has none.
+    return learn_boilerplate(job.rows.texts, job.corpus, real, ngrams.keys) if len(real) else None
 
 
 def learn_boilerplate(texts: Texts, corpus: Corpus, rows: np.ndarray, keys: np.ndarray) -> BoilerplateSettings | None:

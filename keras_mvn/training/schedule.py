@@ -1,6 +1,6 @@
 """How a network is trained: the settings that follow the data, with their values worked out."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ def fine_tuning_schedule(settings: Settings, texts: int, num_classes: int, encod
         "epochs": min(-(-steps * batch_size // texts), MOST_TUNING_EPOCHS),
         "patience": settings.epochs or MOST_TUNING_EPOCHS,
     }
-    return Schedule(**defaults | _stated(settings) | {"averaging": 0, "anneals": True})
+    return replace(Schedule(**defaults | _stated(settings)), averaging=0, anneals=True)
 
 
 def _batch_size(texts: int, largest: int) -> int:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from keras_mvn import InputError
-from keras_mvn.data.splits import hold_out, hold_out_groups, hold_out_latest, make_folds, split_by_date, default_share
+from keras_mvn.data.splits import default_share, hold_out, hold_out_groups, hold_out_latest, make_folds, split_by_date
 
 
 def fingerprints(count):
