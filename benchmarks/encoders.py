@@ -1,12 +1,9 @@
 """Measures pretrained encoders under the views, and the students distilled from them."""
 
 import time
-from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
-from measuring import HERE, print_tables
-from run import EFFORTS, PEERS, files, trained
+from measuring import print_tables
 
 from keras_mvn import TextClassifier, distill
 from keras_mvn.config import DEFAULT_VECTORS
@@ -113,32 +110,12 @@ def twenty_rows_a_class(bench, options):
     return (student(bench, options, name, 20) for name in options.sets if name in ("banking77", "ag_news"))
 
 
-def against_peers(bench, options):
-    """Also draws the README's plot."""
-    model, test = trained(bench, "banking77")[0], files(bench, "banking77")[1]
-    peers = bench.peers("banking77.peers", test.parent, "--train", "train")
-    points = {title: (peers[peer]["texts_per_second"], peers[peer]["accuracy"]) for peer, title in PEERS.items()}
-    for effort in EFFORTS:
-        speed = bench.script(f"banking77.{effort}.two_cores.0", "predict_speed.py", model, test, "--effort", effort)
-        points[f"keras-mvn, {effort}"] = speed["texts_per_second"], bench.accuracy(model, test, effort)
-    figure = Figure((6.5, 3.4), layout="constrained")
-    axes = figure.subplots()
-    for title, point in points.items():
-        axes.plot(*point, "o", color="tab:blue" if title.startswith("keras-mvn") else "grey")
-        axes.annotate(title, point, (0, -14 if title == "Word SVM" else 7), textcoords="offset points", ha="center")
-        yield {"Model": title, "Accuracy": f"{point[1]:.1f}", "Texts a second": f"{point[0]:,.0f}"}
-    axes.set(xscale="log", xlabel="texts a second", ylabel="accuracy on banking77, %")
-    axes.margins(0.25)
-    figure.savefig(Path(options.figures, "accuracy-and-speed.png"), dpi=90)
-
-
 if __name__ == "__main__":
     defaults = {"sets": SETS, "encoder": DEFAULT_VECTORS, "mixed_precision": "off", "most_unlabelled": 12_000}
     print_tables(
         __doc__,
-        (teachers, second_round, mean_pooling, students, twenty_rows_a_class, against_peers),
+        (teachers, second_round, mean_pooling, students, twenty_rows_a_class),
         **defaults,
         most_phrases=60_000,
         teacher_epochs=0,  # The library chooses.
-        figures=str(HERE.parent / "docs" / "figures"),
     )

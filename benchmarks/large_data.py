@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from measuring import Bench, print_table
 
+ONE_EPOCH = "--epochs", 1, "--set", "refit=false", "--set", "cache=false"
+
 
 def write_rows(source: pd.DataFrame, count: int, path: Path) -> float:
     """Returns the share of distinct texts."""
@@ -32,14 +34,21 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks"))
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    bench, rows = Bench(args.folder.parent, Path(), Path(), args.work), []
-    source = pd.read_csv(args.folder / "train.csv.gz", dtype=str, keep_default_na=False)
+    bench, rows = Bench(args.folder.parent, args.work), []
+    source = bench.table(args.folder.name, "train")
     for count in args.rows:
         name = f"{args.folder.name}.{count}"
         distinct = write_rows(source, count, args.work / f"{name}.csv")
-        model, costs = bench.train(name, args.work / f"{name}.csv", "--epochs", 1, "--set", "refit=false")
+        model, costs = bench.train(name, args.work / f"{name}.csv", *ONE_EPOCH)
         predicting = bench.command(
-            f"{name}.predict", "predict", model, args.work / f"{name}.csv", "-o", args.work / "out.csv"
+            f"{name}.predict",
+            "predict",
+            model,
+            args.work / f"{name}.csv",
+            "-o",
+            args.work / "out.csv",
+            "--effort",
+            "fast",
         )
         rows.append(
             {
@@ -47,7 +56,7 @@ def main() -> None:
                 "Distinct": f"{distinct:.0%}",
                 "Test accuracy": f"{bench.accuracy(model, args.folder / 'test.csv.gz'):.1f}",
                 "`train`, one epoch": f"{costs['seconds']:.0f} s, {costs['gigabytes']:.1f} GB",
-                "`predict`, the same file": f"{predicting['seconds']:.0f} s, {predicting['gigabytes']:.1f} GB",
+                "`predict --effort fast`": f"{predicting['seconds']:.0f} s, {predicting['gigabytes']:.1f} GB",
             }
         )
     print_table("large_data", rows)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
@@ -9,16 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from labelled import read_labelled
 
 HERE = Path(__file__).parent
+ONE_THREAD = "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1", "RAYON_NUM_THREADS=1"
 
 
 @dataclass(frozen=True)
 class Bench:
     data: Path
-    yardsticks: Path | None
-    peers_python: Path | None
     work: Path
+    peers_python: Path | None = None
 
     def remember(self, name: str, job: Callable[[], dict]) -> dict:
         record = self.work / f"{name}.json"
@@ -32,36 +34,23 @@ class Bench:
         return self.remember(name, lambda: _run([str(word) for word in command]))
 
     def table(self, name: str, split: str) -> pd.DataFrame:
-        return pd.read_csv(self.data / name / f"{split}.csv.gz", dtype=str, keep_default_na=False)
+        return read_labelled(self.data / name / f"{split}.csv.gz")
 
     def command(self, name: str, *arguments: object) -> dict:
         return self.measure(name, sys.executable, "-m", "keras_mvn", *arguments)
 
-    def script(self, name: str, script: str, *arguments: object) -> dict:
-        return self.measure(name, sys.executable, HERE / script, *arguments)
-
     def python_for_peers(self) -> Path:
-        """fastText's wheel needs an older NumPy, so the peers get an environment of their own."""
         environment = self.work / "peers"
         if not self.peers_python and not (environment / "ready").exists():
             subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-            packages = ["scikit-learn", "pandas", "numpy<2", "fasttext-wheel", "onnxruntime", "tokenizers"]
-            subprocess.run([environment / "bin/pip", "install", "--quiet", *packages], check=True)
+            subprocess.run([environment / "bin/pip", "install", "-qr", HERE / "peers-requirements.txt"], check=True)
             (environment / "ready").touch()
         return self.peers_python or environment / "bin/python"
 
-    def yardstick(self, script: str) -> Path:
-        if not self.yardsticks:
-            sys.exit(f"This table needs --yardsticks, the folder of {script}.")
-        return self.yardsticks / script
-
-    def peers(self, name: str, folder: Path, *arguments: object) -> dict[str, dict]:
-        script = self.yardstick("peers.py")
-        lines = self.measure(name, self.python_for_peers(), script, folder, *arguments)["lines"]
-        return {line["peer"]: line for line in lines}
-
-    def plain_keras(self, name: str, *arguments: object) -> dict:
-        return self.measure(name, sys.executable, self.yardstick("plain_keras.py"), *arguments)
+    def peer_command(self, peer: str, *arguments: object) -> list[object]:
+        # fastText leaves part of its table uninitialised, and can then fail on a NaN. Memory fresh from mmap is zero.
+        zeroed = ["MALLOC_MMAP_THRESHOLD_=1048576"] if peer.startswith("fasttext") else []
+        return ["env", *ONE_THREAD, *zeroed, self.python_for_peers(), HERE / "peers.py", peer, *arguments]
 
     def train(self, name: str, data: Path, *options: object) -> tuple[Path, dict]:
         model = self.work / f"{name}.keras"
@@ -80,9 +69,15 @@ def _run(command: list[str]) -> dict:
     return {**(lines[-1] if lines else {}), **costs, "lines": lines}
 
 
+def peak_bytes() -> int:
+    """The most memory that this process has held. Unlike `getrusage`, it leaves out the parent's."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def print_table(title: str, rows: list[dict]) -> None:
     print(f"\n## {title}\n")
-    for cells in (rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)):
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    for cells in (columns, ["---"] * len(columns), *([row.get(column, "") for column in columns] for row in rows)):
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
@@ -95,14 +90,13 @@ def print_tables(description: str, tables: Iterable[Callable], **defaults: objec
     parser.add_argument(
         "--work", type=Path, default=Path("build/benchmarks"), help="Where results are kept, to resume."
     )
-    parser.add_argument("--yardsticks", type=Path, help="The folder of peers.py and plain_keras.py.")
-    parser.add_argument("--peers-python", type=Path, help="A Python that can run peers.py. By default, one is set up.")
+    parser.add_argument("--peers-python", type=Path, help="A Python with peers-requirements.txt. Else one is set up.")
     for name, value in defaults.items():
         many = {"nargs": "+"} if isinstance(value, list) else {"type": type(value)}
         parser.add_argument(f"--{name.replace('_', '-')}", default=value, **many)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(options.data, options.yardsticks, options.peers_python, options.work)
+    bench = Bench(options.data, options.work, options.peers_python)
     for name in options.tables:
         if rows := list(by_name[name](bench, options)):
             print_table(name, rows)

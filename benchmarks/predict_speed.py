@@ -1,44 +1,42 @@
-"""Times `TextClassifier.predict` from raw strings, as `peers.py` times its peers. Prints one JSON line."""
+"""Times `TextClassifier.predict` from raw strings at some efforts, in each turn."""
 
 import argparse
-import json
 import logging
-import os
 import statistics
 import timeit
+from functools import partial
 
-import pandas as pd
+from turns import answer_turns, keep_to_cores, texts_per_second
+
+SHORT_TEXT = "My card has still not arrived."
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("data")
-    parser.add_argument("--effort", choices=["fast", "auto", "full"])
-    parser.add_argument("--one-thread", action="store_true", help="Keep the whole process to one core. Needs Linux.")
-    parser.add_argument("--rows", type=int)
+    parser.add_argument("--efforts", nargs="+", default=["fast", "auto", "full"])
+    parser.add_argument("--cores", type=int, default=2)
     args = parser.parse_args()
-    if args.one_thread:
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+    keep_to_cores(args.cores)  # Before the libraries count the cores.
+    from labelled import read_labelled
+
     from keras_mvn import TextClassifier
 
     logging.getLogger("keras_mvn").setLevel(logging.ERROR)
-    classifier = TextClassifier.load(args.model)
-    table = pd.read_csv(args.data, dtype=str, keep_default_na=False, nrows=args.rows)
-    texts = table.text.tolist()
-    details = classifier.predict_details(texts, effort=args.effort)  # This also loads the graphs.
+    classifier, texts = TextClassifier.load(args.model), read_labelled(args.data).text.tolist()
+    for effort in args.efforts:
+        classifier.predict(texts[:100], effort=effort)  # Loads the stages.
 
-    def seconds(batch: list[str], repeat: int) -> list[float]:
-        return timeit.repeat(lambda: classifier.predict(batch, effort=args.effort), number=1, repeat=repeat)
+    def timings() -> dict[str, float]:
+        found = {}
+        for effort in args.efforts:
+            found[effort] = texts_per_second(partial(classifier.predict, texts, effort=effort), len(texts))
+            alone = timeit.repeat(partial(classifier.predict, [SHORT_TEXT], effort=effort), number=1, repeat=50)
+            found[f"{effort}_one_text_ms"] = 1000 * statistics.median(alone)
+        return found
 
-    results = {
-        "texts_per_second": len(texts) / min(seconds(texts, 3)),
-        "one_text_ms": 1000 * statistics.median(seconds(["My card has still not arrived."], 500)),
-        "accuracy": 100 * (table.label == details["prediction"].astype(str)).mean(),
-        "passed_on": (details["stage"] == "encoder").mean(),
-    }
-    print(json.dumps(results))
+    answer_turns(timings, texts=len(texts))
 
 
 if __name__ == "__main__":

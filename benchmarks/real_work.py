@@ -3,17 +3,22 @@
 import json
 import time
 import timeit
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
+from labelled import sample
 from measuring import HERE, print_tables
-from run import files, trained
+from sets import files, trained
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from keras_mvn import TextClassifier, read_examples
 
 SETS = ["banking77", "ag_news", "newsgroups20"]
+EXPLAINED_TEXTS = {"fast": 2000, "auto": 200}
+CHARACTERS_A_TEXT = 150  # Where texts are longer than this, fewer are explained.
 
 
 def confidence(bench, options):
@@ -54,10 +59,10 @@ def unknown_texts(bench, options):
 
 
 def explanations(bench, options):
-    def measure(name):
-        classifier, random = TextClassifier.load(trained(bench, name)[0]), np.random.default_rng(0)
-        texts = bench.table(name, "test").text.sample(frac=1, random_state=0)
-        texts = texts[texts.str.len().cumsum() < 300_000][:2000].tolist()
+    def measure(name, effort):
+        classifier = TextClassifier.load(trained(bench, name)[0]).set_params(effort=effort)
+        texts, random = sample(bench.table(name, "test"), EXPLAINED_TEXTS[effort]).text, np.random.default_rng(0)
+        texts = texts[texts.str.len().cumsum() < CHARACTERS_A_TEXT * EXPLAINED_TEXTS[effort]].tolist()
         found = classifier.explain(texts)
         seconds = min(timeit.repeat(lambda: classifier.explain(texts), number=1, repeat=2))
         places = np.searchsorted(classifier.classes_, [each.label for each in found])
@@ -73,20 +78,24 @@ def explanations(bench, options):
             after = classifier.predict_proba(shorter)[np.arange(len(found)), places]
             return float(np.mean([each.probability for each in found] - after))
 
-        return {
-            "scores": fall(lambda each: [word.score for word in each.words]),
-            "attention": fall(lambda each: np.sum(list(each.attention.values()), axis=0)),
-            "random": fall(lambda each: random.random(len(each.words))),
-            "speed": len(texts) / seconds,
+        rankings = {
+            "scores": lambda each: [word.score for word in each.words],
+            "attention": lambda each: np.sum(list(each.attention.values()), axis=0),
+            "random": lambda each: random.random(len(each.words)),
         }
+        if effort != "fast":  # The frozen encoder's stage shows no attention.
+            del rankings["attention"]
+        return {"falls": {way: fall(ranking) for way, ranking in rankings.items()}, "speed": len(texts) / seconds}
 
-    for name in options.sets:
-        falls = bench.remember(f"{name}.explanations", lambda name=name: measure(name))
+    for name, effort in product(options.sets, EXPLAINED_TEXTS):
+        found = bench.remember(f"{name}.explanations.{effort}", partial(measure, name, effort))
+        falls = found["falls"]
         yield {
             "Data": name,
-            **{f"By {way}": f"{falls[way]:.3f}" for way in ("scores", "attention", "random")},
+            "Effort": f"`{effort}`",
+            **{f"By {way}": f"{fall:.3f}" for way, fall in falls.items()},
             "Scores against random": f"{falls['scores'] / falls['random']:.1f}x",
-            "Texts a second": f"{falls['speed']:,.0f}",
+            "Texts a second": f"{found['speed']:,.0f}",
         }
 
 
@@ -96,7 +105,8 @@ def audit(bench, options):
     moved = np.searchsorted(classes, table.label[changed]) + random.integers(1, len(classes), len(changed))
     table.loc[changed, "label"] = classes[moved % len(classes)]
     table.to_csv(bench.work / "noisy.csv", index=False)
-    costs = bench.command("audit", "audit", bench.work / "noisy.csv", "-o", bench.work / "suspects.csv")
+    arguments = bench.work / "noisy.csv", "-o", bench.work / "suspects.csv", "--set", "cache=false"
+    costs = bench.command("audit", "audit", *arguments)
     found = np.isin(pd.read_csv(bench.work / "suspects.csv").row[:500] - 2, changed).mean()
     yield {"Changed rows among the top 500": f"{found:.1%}", "`audit`, s": f"{costs['seconds']:.0f}"}
 
@@ -109,7 +119,8 @@ def new_classes(bench, options):
     earlier = bench.train("seventy", bench.work / "old.csv")[0]
 
     def measure(rows, start):
-        classifier = TextClassifier.load(start) if start else TextClassifier()
+        # With the cache, each run would be spared the embeddings of the one before.
+        classifier = (TextClassifier.load(start) if start else TextClassifier()).set_params(cache=False)
         started = time.perf_counter()
         (classifier.fit_more if start else classifier.fit)(rows.text, rows.label)
         seconds, right = time.perf_counter() - started, classifier.predict(test.text) == test.label

@@ -4,38 +4,30 @@ Each gets the threshold that is best on held-out training rows, always gives a l
 """
 
 import json
-import re
 import sys
-import tempfile
 from pathlib import Path
 
-import fasttext
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
+from peers import FASTTEXT_LABEL, fasttext_line, tf_idf, tokenized, train_fasttext
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 
-def tf_idf(texts, truth, new):
-    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-    model = make_pipeline(make_union(words, letters), OneVsRestClassifier(LinearSVC())).fit(texts, truth)
+def svm(texts, truth, new):
+    model = make_pipeline(tf_idf(least_texts=1), OneVsRestClassifier(LinearSVC())).fit(texts, truth)
     return np.where(truth.any(axis=0), model.decision_function(new), -9)
 
 
 def fast_text(texts, truth, new):
-    def clean(text):
-        return " ".join(re.findall(r"\w+|[^\w\s]", text.lower()))
-
-    with tempfile.NamedTemporaryFile("w") as file:
-        for text, row in zip(texts, truth, strict=True):
-            print(*(f"__label__{place}" for place in np.flatnonzero(row)), clean(text), file=file, flush=True)
-        model = fasttext.train_supervised(file.name, lr=0.2, epoch=300, dim=50, loss="ova", thread=1, verbose=0)
+    lines = (fasttext_line(tokenized(text), *np.flatnonzero(row)) for text, row in zip(texts, truth, strict=True))
+    model = train_fasttext(lines, lr=0.2, epoch=300, dim=50, loss="ova")
     scores = np.zeros((len(new), truth.shape[1]))
-    for row, labels, chances in zip(scores, *model.predict(list(map(clean, new)), k=-1), strict=True):
-        row[[int(label.removeprefix("__label__")) for label in labels]] = chances
+    for row, text in zip(scores, new, strict=True):
+        # Under NumPy 2, `model.predict` gives every label the first one's probability.
+        for chance, label in model.f.predict(fasttext_line(tokenized(text)), -1, 0.0, "strict"):
+            row[int(label.removeprefix(FASTTEXT_LABEL))] = chance
     return scores
 
 
@@ -47,7 +39,7 @@ def main():
     split, binarizer = json.loads(Path(sys.argv[1]).read_text()), MultiLabelBinarizer()
     texts, truth = split["training"][0], binarizer.fit_transform(split["training"][1])
     held = len(texts) * 15 // 100
-    for name, peer in {"Word + character SVM": tf_idf, "fastText": fast_text}.items():
+    for name, peer in {"Word + character SVM": svm, "fastText": fast_text}.items():
         scores, candidates = peer(texts[held:], truth[held:], texts[:held]), np.linspace(-1, 1, 101)
         sets = (chosen(scores, threshold) for threshold in candidates)
         threshold = candidates[np.argmax([(each * truth[:held]).sum() / (each + truth[:held]).sum() for each in sets])]

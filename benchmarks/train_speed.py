@@ -1,14 +1,14 @@
-"""Times training epochs at the sizes of `plain_keras.py`, and then prediction from raw strings. Prints one JSON line.
+"""Times a training epoch at the sizes of plain_keras.py, and then prediction from raw strings, in each turn.
 
 As there, training leaves out tokenising and tracing. Weight averaging and any adversarial branch are included.
 """
 
 import argparse
-import json
-import timeit
 from dataclasses import replace
 
 import numpy as np
+from measuring import peak_bytes
+from turns import answer_turns, texts_per_second
 
 from keras_mvn import TextClassifier, read_examples
 from keras_mvn.config import make_settings
@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("--default-sizes", action="store_true")
     parser.add_argument("--batch", type=int, default=64)
     parser.add_argument("--steps", type=int, default=125)
+    parser.add_argument("--predict", action="store_true", help="Also time prediction.")
     args = parser.parse_args()
 
     sizes = {} if args.default_sizes else SENTENCE_SIZES if args.network == "amb" else VIEW_SIZES
@@ -35,12 +36,17 @@ def main() -> None:
     job = prepare(read_examples(args.data), None, make_settings(settings))
     rows = np.sort(np.random.default_rng(0).permutation(job.rows.training)[: args.batch * args.steps])
     result = run(replace(job, rows=replace(job.rows, training=rows)))  # This first epoch traces the graph.
-    training = min(timeit.repeat(lambda: result.branches[-1].refit(rows), number=1, repeat=2))
+    jobs = {"train": lambda: result.branches[-1].refit(rows)}
+    if args.predict:
+        classifier, texts = TextClassifier(**settings).adopt(result.trained), job.rows.texts.at(rows)
+        classifier.predict(texts[:100])  # Builds the graphs.
+        jobs["predict"] = lambda: classifier.predict(texts)
 
-    classifier, texts = TextClassifier(**settings).adopt(result.trained), job.rows.texts.at(rows)
-    predicting = min(timeit.repeat(lambda: classifier.predict(texts), number=1, repeat=3))
-    speeds = {"texts_per_second": len(rows) / training, "predicted_per_second": len(rows) / predicting}
-    print(json.dumps(speeds))
+    def timings() -> dict[str, float]:
+        speeds = {name: texts_per_second(timed, len(rows)) for name, timed in jobs.items()}
+        return speeds | {"gigabytes": peak_bytes() / 1e9}
+
+    answer_turns(timings)
 
 
 if __name__ == "__main__":

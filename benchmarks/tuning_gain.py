@@ -9,8 +9,9 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
-from measuring import HERE, Bench, print_tables
-from run import files, trained
+from measuring import Bench, print_tables
+from sets import files, trained
+from turns import take_turns
 
 SETS = ["trec6", "sst5", "germeval18_de"]
 
@@ -35,12 +36,11 @@ def ours(bench: Bench, name: str, minutes: float, seed: int) -> dict:
 
 
 def fasttext(bench: Bench, name: str, minutes: float, threads: int) -> dict:
-    # As in peers.py: fastText leaves part of its table uninitialised, and memory fresh from mmap is zero.
-    python = "env", "MALLOC_MMAP_THRESHOLD_=1048576", bench.python_for_peers()
-    arguments = *files(bench, name), bench.yardstick("peers.py"), max(round(60 * minutes), 1), threads
+    limits = "--seconds", max(round(60 * minutes), 1), "--threads", threads
+    sides = {"autotune": bench.peer_command("fasttext_autotune", *files(bench, name), *limits)}
     key = f"{name.replace('/', '-')}.autotune.{minutes:g}.{threads}"
-    found = bench.measure(key, *python, HERE / "fasttext_autotune.py", *arguments)
-    return {"fastText autotune": found["accuracy"], "fastText, s": found["seconds"]}
+    found = bench.remember(key, lambda: take_turns(sides, turns=0)["autotune"])
+    return {"fastText autotune": found["accuracy"], "fastText, s": found["training_seconds"]}
 
 
 def gain(bench: Bench, options: Namespace) -> list[dict]:
