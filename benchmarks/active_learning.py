@@ -4,7 +4,7 @@ A set's training texts are the inbox, and its labels stand in for the person who
 given the labels' names too, and the first has nothing else.
 """
 
-import pandas as pd
+from labelled import read_labelled
 from measuring import print_tables
 
 
@@ -29,7 +29,7 @@ def _curve(bench, name, rounds, rows):
     for number in range(1, rounds + 1):
         sheets.append(sheet := bench.work / f"{name}.sheet-{number}.csv")
         suggesting = bench.command(f"{model.stem}.suggest", "suggest", model, inbox, "-o", sheet, "--rows", rows)
-        picked = pd.read_csv(sheet, dtype=str, keep_default_na=False)
+        picked = read_labelled(sheet)
         picked.assign(label=picked.old_label).to_csv(sheet, index=False)
         model, seconds = train(f"round-{number}", *sheets)
         if number % 2 == 0 or number == rounds:

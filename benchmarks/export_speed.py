@@ -2,15 +2,15 @@
 
 import argparse
 import json
-import re
 import tempfile
 import timeit
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
+from labelled import read_labelled
+from measuring import peak_bytes
 
 from keras_mvn import TextClassifier
 
@@ -36,14 +36,10 @@ class Loaded:
 
 def peak_megabytes(served: Loaded, texts: list[str]) -> float:
     """How far one request raises the process's memory. Needs Linux."""
-
-    def peak() -> float:
-        return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
-
     Path("/proc/self/clear_refs").write_text("5")
-    before = peak()
+    before = peak_bytes()
     served(texts)
-    return peak() - before
+    return (peak_bytes() - before) / 1e6
 
 
 def main() -> None:
@@ -51,9 +47,10 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("data")
     parser.add_argument("--rows", type=int)
+    parser.add_argument("--effort", default="fast", choices=["fast", "auto", "full"])
     args = parser.parse_args()
-    classifier = TextClassifier.load(args.model)
-    table = pd.read_csv(args.data, dtype=str, keep_default_na=False, nrows=args.rows)
+    classifier = TextClassifier.load(args.model).set_params(effort=args.effort)
+    table = read_labelled(args.data, args.rows)
     texts, labels = table.text.tolist(), np.array([label.encode() for label in table.label], object)
 
     with tempfile.TemporaryDirectory() as directory:

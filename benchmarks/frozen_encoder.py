@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import tensorflow as tf
+from labelled import sample
 from measuring import print_tables
 
 from keras_mvn import TextClassifier
@@ -31,11 +32,13 @@ def in_tensorflow(embedder, texts):
 def int8_against_float(bench, options):
     """The head alone, which is more sensitive than its blend with the fast stage."""
     for name in options.sets:
-        train, test = bench.table(name, "train").sample(frac=1, random_state=0), bench.table(name, "test")
-        train, test = train[: options.most_rows], test.sample(frac=1, random_state=0)[: options.most_test_rows]
+        train = sample(bench.table(name, "train"), options.most_rows)
+        test = sample(bench.table(name, "test"), options.most_test_rows)
         classes, labels = np.unique(train.label, return_inverse=True)
         embedder = Embedder(choose_encoder(list(train.text[:1000]), len(classes), len(train)))
-        head = fit_head(embedder.embed(list(train.text)), labels, len(classes), layers=3)
+        head = fit_head(
+            embedder.embed(list(train.text)), labels, len(classes), layers=len(embedder.encoder.pooled_layers)
+        )
         int8, floats = (
             classes[head.logits(vectors).argmax(axis=1)]
             for vectors in (embedder.embed(list(test.text)), in_tensorflow(embedder, list(test.text))[0])

@@ -3,6 +3,7 @@
 import argparse
 
 import pandas as pd
+from labelled import read_labelled, sample
 from measuring import print_table
 from wrappings import TESTED
 
@@ -17,8 +18,7 @@ def main() -> None:
     parser.add_argument("--precision", type=float, default=0.95)
     parser.add_argument("--rows", type=int, help="score a random sample of this many")
     args = parser.parse_args()
-    classifier, table = TextClassifier.load(args.model), pd.read_csv(args.data, dtype=str).dropna()
-    table = table.sample(min(args.rows or len(table), len(table)), random_state=0)
+    classifier, table = TextClassifier.load(args.model), sample(read_labelled(args.data), args.rows)
 
     def scores(name: str, effort: str) -> dict:
         texts = list(map(TESTED[name], table.text))

@@ -8,9 +8,9 @@ import timeit
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 import tokenizers
+from labelled import read_labelled
 
 from keras_mvn import TextClassifier
 from keras_mvn.runtime.tokenizer import PortableTokenizer
@@ -38,7 +38,7 @@ def main() -> None:
     one_text = seconds(twin.encode, ["My card has still not arrived."], 1000)
     print(json.dumps({"load_ms": 1e3 * seconds(PortableTokenizer, definition), "one_text_us": 1e6 * one_text}))
     for path in args.data:
-        texts = pd.read_csv(path, dtype=str, keep_default_na=False).text.tolist()
+        texts = read_labelled(path).text.tolist()
         strings, found = as_strings(texts), twin.encode(texts)
         rows = zip(traced(strings)[0].to_list(), np.split(found.ids, np.cumsum(found.lengths)[:-1]), strict=True)
         result = {
