@@ -24,7 +24,8 @@ class Explanation:
     """The words' scores add up to the log-odds of `probability`, less `baseline`, which is those of an empty text.
 
     `attention` weighs the words for each view, and for the label's class-specific and adversarial attention.
-    `stage` is the stage of the model that answered the text, and so gave the scores and the attention.
+    `stage` is the stage of the model that answered the text, and so gave the scores. A frozen encoder has no
+    attention of its own, so its texts show the fast stage's.
     """
 
     text: str

@@ -1,4 +1,5 @@
 import copy
+import gc
 import os
 import signal
 from dataclasses import replace
@@ -28,6 +29,14 @@ def own_cache(tmp_path_factory):
     """Keeps the package's caches out of the user's, but leaves the model hub's where it is."""
     os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_garbage_collection():
+    """Traced graphs leave millions of objects behind, and every later collection would walk through all of them."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -86,7 +86,7 @@ def test_a_model_that_fails_to_convert_is_still_saved(trained, tmp_path, monkeyp
 
 def test_a_missing_extra_is_not_called_damage(monkeypatch):
     monkeypatch.setitem(sys.modules, "keras_hub", None)
-    with pytest.raises(InputError, match="^An encoder needs the `encoder` extra"):
+    with pytest.raises(InputError, match="^An encoder with byte pairs, such as RoBERTa, needs the `encoder` extra"):
         TextClassifier.load(FIXTURES / "format_1/encoder_roberta.keras").predict(["late"])
 
 

@@ -26,9 +26,9 @@ def print_evaluation(evaluation: "Evaluation", multi_label: bool, views: dict[An
         f"{first}, macro F1 {macro}, on {evaluation.rows:,} rows. Calibration error {evaluation.calibration_error:.3f}."
     )
     if answered := evaluation.answered:
-        rightly = "" if answered.precision is None else f", {answered.precision:.1%} of them rightly"
+        precision = "" if answered.precision is None else f", with a precision of {answered.precision:.1%}"
         what = "keeps {:.1%} of its labels" if multi_label else "answers {:.1%} of these rows"
-        print(f"It {what.format(answered.coverage)}{rightly}.")
+        print(f"It {what.format(answered.coverage)}{precision}.")
     if evaluation.groups:
         print()
         groups = ((g.name, g.rows, *_percents(g.accuracy, g.macro_f1)) for g in evaluation.groups)

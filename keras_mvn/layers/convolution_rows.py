@@ -32,6 +32,7 @@ class ConvolutionRows(keras.layers.Layer):
         self.orders = tuple(orders)
         self.filters = filters
         self.activation = activation
+        self.supports_jit = False  # XLA has no sparse sum.
 
     def build(self, rows_shape: Shape) -> None:
         dim = rows_shape[-1] or 0

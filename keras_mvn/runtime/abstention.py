@@ -44,7 +44,7 @@ class Threshold:
         hints = (f" A precision of {lower:g} would {verb} {share:.0%}." for lower, share in self.coverage_at.items())
         return (
             f"{action} below a confidence of {self.confidence:.3f}. On the validation rows that {verb}s "
-            f"{self.coverage:.1%} of the {items}, {self.precision:.1%} of them rightly.{''.join(hints)}"
+            f"{self.coverage:.1%} of the {items}, with a precision of {self.precision:.1%}.{''.join(hints)}"
         )
 
 

@@ -37,6 +37,8 @@ def _word_attention(
 ) -> Iterator[dict[str, list[float]]]:
     """For each text, each row of attention summed over each word's tokens."""
     by_token = predictor.token_attention(texts, passed_on)
+    if passed_on and not any(by_token):  # A frozen encoder has no views, but the fast stage's are part of its answer.
+        by_token, passed_on = predictor.token_attention(texts, False), False
     for kinds, counts, each in zip(by_token, _tokens_per_word(predictor, texts, found, passed_on), found, strict=True):
         rows = {f"view {number}": view for number, view in enumerate(kinds.get("view", ()), 1)}
         rows |= {kind.replace("_", "-"): kinds[kind][each.label] for kind in BY_LABEL if kind in kinds}

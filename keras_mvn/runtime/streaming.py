@@ -18,7 +18,7 @@ PROBABILITIES_AT_ONCE = 16_000_000
 SLOW_TEXTS_AT_ONCE = 1024
 # Seconds before the first line of progress, and between the later ones.
 FIRST_PROGRESS, PROGRESS_INTERVAL = 3.0, 15.0
-# About one in a hundred validation rows is unknown. This many, and this share, mean that the texts have changed.
+# A few in a hundred of the usual texts are unknown. This many, and this fraction, mean that the texts have changed.
 MANY_UNKNOWN_TEXTS, MANY_UNKNOWN_SHARE = 5, 0.1
 
 

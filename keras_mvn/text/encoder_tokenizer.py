@@ -158,7 +158,7 @@ class BytePairTokenizer(EncoderTokenizer):
         super().__init__(*args, **kwargs)
         self.merges = merges
         id_of = self._own_ids()
-        keras_hub = import_extra("keras_hub", "encoder", "An encoder")
+        keras_hub = import_extra("keras_hub", "encoder", "An encoder with byte pairs, such as RoBERTa,")
         with tf.init_scope():
             hub = keras_hub.tokenizers.BytePairTokenizer(id_of, merges.split("\n"), _allow_python_workflow=False)
         self._merge = hub._bpe_merge_tf

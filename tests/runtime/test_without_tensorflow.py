@@ -107,6 +107,7 @@ def test_a_signal_leaves_no_copy_of_the_texts(number, model_file, tmp_path):
             assert process.poll() is None
             time.sleep(0.02)
         process.send_signal(number)
+        process.stdin.close()  # Python handles a signal that comes just before a read only once that read returns.
         assert process.wait(20) == 128 + number
     assert not list(tmp_path.iterdir())
 

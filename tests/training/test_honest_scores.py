@@ -10,6 +10,7 @@ from keras_mvn.data import MemoryExamples
 from keras_mvn.layers.ngram_keys import is_pair, unpack
 from keras_mvn.report import wilson_interval
 from keras_mvn.training.balance import balancing_offsets
+from keras_mvn.training.unknown import UNKNOWN_FRACTION
 from keras_mvn.workflows.fitting import fresh_job
 from tests.conftest import QUICK, SMALL
 
@@ -48,7 +49,8 @@ def test_near_copies_never_straddle_a_split_or_a_fold(column, tickets):
 
 def test_with_few_rows_each_one_validates_once(trained):
     report = trained.report_
-    assert (report.cross_fitted, report.validation_rows, report.at().precision_curve[-1][1]) == (True, 360, 360)
+    assert (report.cross_fitted, report.validation_rows, report.at().rows) == (True, 360, 360)
+    assert report.at().precision_curve[-1][1] == 360 - int(UNKNOWN_FRACTION * 360)  # The unknown ones get no label.
     low, high = wilson_interval(report.validation_accuracy, 360)
     assert f"(95% interval {low:.1%} to {high:.1%}) on 360 rows" in str(report)
     assert report.validation_accuracy < 0.85  # On its own training rows the model is nearly always right.

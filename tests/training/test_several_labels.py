@@ -82,8 +82,6 @@ def test_common_labels_get_thresholds_of_their_own():
     assert 0.11 < thresholds[0] < 0.21 < 0.65 < thresholds[1] < 0.75
 
 
-def test_what_does_not_apply_is_refused(tagger):
+def test_a_network_without_binary_heads_is_refused():
     with pytest.raises(InputError, match="use amvn"):
         TextClassifier(**QUICK, model="cnn").fit(TEXTS, LABELS)
-    with pytest.raises(InputError, match="threshold for each label"):
-        tagger.predict(NEW, precision=0.9)

@@ -57,7 +57,14 @@ def test_train_ends_with_a_row_for_each_effort(two_stages):
     assert ["auto", "(default)", f"{report.at('full').accuracy:.1%}", "100%"] in [row[:4] for row in rows]
 
 
+def test_a_frozen_encoders_answer_shows_the_fast_stages_attention(two_stages):
+    classifier = TextClassifier.load(two_stages[0])
+    fast, full = (classifier.explain(["You charged me twice"], effort=effort)[0] for effort in ("fast", "full"))
+    assert (full.stage, full.attention["view 1"]) == ("encoder", fast.attention["view 1"])
+
+
 def test_the_scores_at_each_effort_are_those_of_the_finished_model(folder, tickets):
+    tickets = tickets[~tickets.text.str.contains("\n")]  # The finished model would drop their greetings.
     job = job_for(tickets, folder)
     trained, held = run(job).trained, tickets.iloc[job.rows.validation]
     for effort, scores in trained.report.efforts.items():
@@ -81,8 +88,9 @@ def test_past_its_budget_the_encoder_reads_the_hardest_rows(folder, tickets, mon
     job, read, embed = job_for(tickets, folder), [], Embedder.embed
     monkeypatch.setattr(Embedder, "embed", lambda self, texts: read.extend(texts) or embed(self, texts))
     ngrams, rows = run(job, only_score=True).branches[0], job.rows.training
+    rows, names = rows[job.rows.is_real[rows]], rows[~job.rows.is_real[rows]]
     is_read = tickets.text.iloc[rows].isin(read).to_numpy()
-    assert len(read) == len(set(read)) == is_read.sum() + len(job.rows.validation)
+    assert len(read) == len(set(read)) == is_read.sum() + len(job.rows.validation) + len(names)
     assert 2800 < job.frozen_encoder.count_tokens(tickets.text.iloc[rows[is_read]].tolist()).sum() <= 3000
     margins = np.diff(np.sort(ngrams.logits(rows)["svm"])[:, -2:])
     assert margins[is_read].mean() < margins[~is_read].mean()

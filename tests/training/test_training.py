@@ -39,7 +39,10 @@ def test_stops_early_and_keeps_the_best_weights(tickets):
     losses = [epoch.get("val_loss", np.inf) for epoch in report.history]
     assert report.epochs == np.argmin(losses) + 1 < len(losses) < 40
     assert (report.training_rows, report.validation_rows, report.refitted) == (280, 80, False)
-    right = classifier.predict_proba(validation.text)[validation.label.to_numpy()[:, None] == classifier.classes_]
+    model = classifier.keras_model  # Its logits, because the probabilities of unknown texts are lowered.
+    ids = model.tokenizer(validation.text.to_numpy(object))
+    probabilities = softmax(model.fast_logits(model.network.logits(ids), ids), axis=1)
+    right = probabilities[validation.label.to_numpy()[:, None] == classifier.classes_]
     assert -np.log(right).mean() == pytest.approx(min(losses), abs=1e-3)
 
 

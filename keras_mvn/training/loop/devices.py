@@ -15,6 +15,7 @@ import tensorflow as tf
 from keras_mvn import cluster
 from keras_mvn.config import Settings
 from keras_mvn.errors import InputError
+from keras_mvn.tensorflow_import import NVIDIA_DRIVER
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +80,8 @@ def choose_devices(settings: Settings) -> Devices:
     elif settings.strategy == "mirrored" or (settings.strategy != "single" and gpus > 1):
         strategy = _mirrored(tuple(f"GPU:{index}" for index in range(gpus)) or ("CPU:0",))
     else:
-        logger.info("Device: %s", "GPU:0." if gpus else f"CPU:0, as no GPU was found. {GPU_HINT}")
+        hint = f" {GPU_HINT}" if NVIDIA_DRIVER.exists() else ""
+        logger.info("Device: %s", "GPU:0." if gpus else f"CPU:0, as no GPU was found.{hint}")
         return Devices(tf.distribute.get_strategy())
     local = ", ".join(name.rpartition("device:")[2] for name in strategy.extended.worker_devices)
     logger.info("Devices: %s, of %d replicas in all.", local, strategy.num_replicas_in_sync)
