@@ -30,7 +30,7 @@ PYTHON_BLOCK = re.compile(r"```python\n(.*?)```", re.DOTALL)
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if PYTHON_BLOCK.search(page.read_text())
 ]
-MARKDOWN = sorted(page for folder in (".", "docs", "examples") for page in (ROOT / folder).glob("*.md"))
+MARKDOWN = sorted(page for folder in (".", "benchmarks", "docs", "examples") for page in (ROOT / folder).glob("*.md"))
 COMMANDS = typer.main.get_command(app).commands
 
 
