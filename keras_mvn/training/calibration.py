@@ -105,7 +105,7 @@ def calibrate(
         stages[stage] = StageCalibration(blend.offset + balance * (1 - blend.weights.get(FAST_STAGE, 0)), score)
         answers[stage] = _answers(logits, np.asarray(score(signals)), rows.multi_label)
 
-    confidence_needed, passed_on = _route(answers, rows.multi_label)
+    confidence_needed, passed_on = _route(job, answers)
     by_effort = {effort: _select(passed, answers) for effort, passed in passed_on.items()}
     default, truth = by_effort.get(job.effort, answers["fast"]).probabilities, rows.targets[rows.scored].toarray() > 0
     thresholds = np.array(choose_thresholds(default, truth, rows.always_labelled) if rows.multi_label else 0.5)
@@ -153,15 +153,15 @@ def _answers(logits: np.ndarray, unknown_scores: np.ndarray, multi_label: bool) 
     return Answers(to_probabilities(shown, multi_label), unknown_scores >= UNKNOWN_FROM)
 
 
-def _route(answers: dict[Stage, Answers], multi_label: bool) -> tuple[float, dict[Effort, np.ndarray]]:
+def _route(job: Job, answers: dict[Stage, Answers]) -> tuple[float, dict[Effort, np.ndarray]]:
     """The gate, and for each effort which rows reach the encoder stage."""
-    fast = answers["fast"]
+    fast, multi_label = answers["fast"], job.rows.multi_label
     none = np.zeros(len(fast.is_unknown), bool)
     if "encoder" not in answers:
         return gate.OPEN, {"fast": none}
     # Unknown texts are passed on whatever their confidence, so the gate has nothing to gain on them.
     at_stake = np.where(fast.is_unknown[:, None], fast.probabilities, answers["encoder"].probabilities)
-    needed = gate.choose_gate(fast.probabilities, at_stake, multi_label)
+    needed = gate.choose_gate(fast.probabilities, at_stake, multi_label, _default_gate(job))
     is_unsure = np.asarray(gate_confidence(fast.probabilities, multi_label)) < needed
     return needed, {"fast": none, "auto": is_unsure | fast.is_unknown, "full": ~none}
 
@@ -193,6 +193,10 @@ def _scores(
     )
 
 
+def _default_gate(job: Job) -> float:
+    return job.start.model.encoder.gate if job.start and job.start.model.encoder else gate.OPEN
+
+
 def _default_unknown_score(job: Job, stage: Stage) -> UnknownScore:
     if job.start:
         return (job.start.model if stage == "fast" else job.start.model.encoder).unknown  # type: ignore[union-attr]
@@ -205,7 +209,7 @@ def _without_validation(job: Job, defaults: dict[str, float]) -> Calibration:
     names: list[Stage] = ["fast", "encoder"] if ENCODER in defaults else ["fast"]
     if job.start is None:
         stages = {stage: StageCalibration(np.zeros(()), _default_unknown_score(job, stage)) for stage in names}
-        return Calibration(defaults, stages, gate.OPEN, np.array(0.5))
+        return Calibration(defaults, stages, _default_gate(job), np.array(0.5))
     model, places = job.start.model, class_positions(job.start.classes, job.rows.classes)
 
     def for_each_class(earlier: np.ndarray) -> np.ndarray:
@@ -215,6 +219,4 @@ def _without_validation(job: Job, defaults: dict[str, float]) -> Calibration:
 
     offsets = {"fast": model.offset, "encoder": model.encoder.offset if model.encoder else model.offset}
     stages = {s: StageCalibration(for_each_class(offsets[s]), _default_unknown_score(job, s)) for s in names}
-    return Calibration(
-        defaults, stages, model.encoder.gate if model.encoder else gate.OPEN, for_each_class(model.thresholds)
-    )
+    return Calibration(defaults, stages, _default_gate(job), for_each_class(model.thresholds))

@@ -20,10 +20,10 @@ def expected_gains(fast: np.ndarray, full: np.ndarray, multi_label: bool) -> np.
     return full.max(axis=1) - full[np.arange(len(full)), fast.argmax(axis=1)]
 
 
-def choose_gate(fast: np.ndarray, full: np.ndarray, multi_label: bool) -> float:
-    """The lowest confidence of the fast stage from which its answers can stand, given validation probabilities."""
+def choose_gate(fast: np.ndarray, full: np.ndarray, multi_label: bool, default: float = OPEN) -> float:
+    """The lowest confidence of the fast stage from which its answers can stand, or `default` if rows are too few."""
     if len(fast) < FEWEST_ROWS:
-        return OPEN
+        return default
     confidences = np.asarray(gate_confidence(fast, multi_label))
     surest_first = np.argsort(-confidences, kind="stable")
     losses = expected_gains(fast, full, multi_label)[surest_first].cumsum() / len(fast)

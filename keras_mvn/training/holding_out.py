@@ -7,12 +7,13 @@ import numpy as np
 
 from keras_mvn.config import Settings
 from keras_mvn.data.splits import default_share, hold_out, hold_out_groups, hold_out_latest, make_folds, shuffled
+from keras_mvn.training import gate
 from keras_mvn.training.rows import Origin, Rows
 
 logger = logging.getLogger(__name__)
 
-# With fewer validation rows than this, the other rows validate too, in this many more folds.
-ENOUGH_VALIDATION_ROWS, MORE_FOLDS = 300, 4
+# With too few validation rows to set the gate, the other rows validate too, in this many more folds.
+MORE_FOLDS = 4
 
 
 def validation_share(rows: Rows, settings: Settings) -> float:
@@ -59,7 +60,7 @@ def validating_on(rows: Rows, candidates: np.ndarray) -> Rows:
 
 def with_cross_fitting(rows: Rows, seed: int) -> Rows:
     """Where few rows are held out, a score or a calibration from them alone would be mostly noise."""
-    if not 0 < len(rows.held_out) < ENOUGH_VALIDATION_ROWS or (rows.split and rows.split.by == "date"):
+    if not 0 < len(rows.held_out) < gate.FEWEST_ROWS or (rows.split and rows.split.by == "date"):
         return rows
     everything = rows.of_origin(rows.training_and_held_out, Origin.LABELLED)
     folds = []

@@ -52,7 +52,9 @@ def test_the_scores_of_two_stages_are_those_of_the_new_model(tickets, tmp_path, 
         return both if several else rows.label
 
     classifier = TextClassifier(**QUICK, frozen_encoder=write_encoder(tmp_path, "bert"), class_dim=4)
-    classifier.fit(tickets.text, labels(tickets)).calibrate(FRESH.text, labels(FRESH))
+    classifier.fit(tickets.text, labels(tickets)).keras_model.encoder.gate = 0.6
+    classifier.calibrate(FRESH.text, labels(FRESH))
+    assert classifier.keras_model.encoder.gate == 0.6  # These rows are too few to set another.
     for effort, scores in classifier.report_.efforts.items():
         probabilities = classifier.keras_model.probabilities(np.array(FRESH.text, object), effort).numpy()
         assert scores.precision_curve[0][0] == pytest.approx(probabilities.max(), abs=0.02)
