@@ -1,9 +1,10 @@
 """Labelled examples that stay in their file."""
 
 import logging
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,8 @@ from keras_mvn.errors import InputError
 logger = logging.getLogger(__name__)
 
 ROWS_NAMED = 10
-# A file whose texts take less memory than this is read only once.
-KEPT_BYTES, BYTES_PER_STRING = 2**26, 64
+# A file whose cells and texts take less memory than this is read only once.
+KEPT_BYTES = 2**28
 
 
 class FileExamples(Examples):
@@ -90,7 +91,7 @@ class FileExamples(Examples):
         return self._length
 
     def chunks(self) -> Iterator[Chunk]:
-        for texts, cells in self._kept or map(self._read, self.table.blocks()):
+        for _, texts, cells in self._blocks():
             usable = list(map(self._positions.__contains__, cells))
             if sets := list(map(self._positions.__getitem__, compress(cells, usable))):
                 labels = object_column(sets) if self.multi_label else np.array([only for (only,) in sets], np.int32)
@@ -98,9 +99,8 @@ class FileExamples(Examples):
 
     def rows(self) -> Iterator[tuple[int, str | None, tuple[Any, ...]]]:
         """For each example: its number as a spreadsheet shows it, its file if there are several, and its cells."""
-        for block in self.table.blocks():
+        for block, _, labels in self._blocks():
             rows = zip(block.row_numbers, zip(*block.columns, strict=True), strict=True)
-            _, labels = self._read(block)
             usable = map(self._positions.__contains__, labels)
             yield from ((number, block.shard, cells) for number, cells in compress(rows, usable))
 
@@ -119,6 +119,9 @@ class FileExamples(Examples):
         found = find_positions(self.table.header, name)
         return [cell_text(cells[found[0]]) for _, _, cells in self.rows()] if found else [""] * len(self)
 
+    def _blocks(self) -> Iterable[tuple[Block, list[str], list[Labels]]]:
+        return self._kept or ((block, *self._read(block)) for block in self.table.blocks())
+
     def _read(self, block: Block) -> tuple[list[str], list[Labels]]:
         """A row without a text has no labels either."""
         texts, cells = joined_texts(self.table, block, self._texts), self._reader.read(block)
@@ -129,12 +132,13 @@ class FileExamples(Examples):
         counts: Counter[Labels] = Counter()
         unlabelled: dict[Labels, list[tuple[int, str]]] = defaultdict(list)
         keys: set[str] = set()
-        self._kept: list[tuple[list[str], list[Labels]]] = []
+        self._kept: list[tuple[Block, list[str], list[Labels]]] = []
         size = 0
         for block in self.table.blocks():
             texts, cells = self._read(block)
-            size += sum(map(len, texts)) + BYTES_PER_STRING * len(texts)
-            self._kept = [*self._kept, (texts, cells)] if size < KEPT_BYTES else []
+            if size < KEPT_BYTES:
+                size += sum(map(sys.getsizeof, chain(texts, cells, *block.columns)))
+            self._kept = [*self._kept, (block, texts, cells)] if size < KEPT_BYTES else []
             before = counts.total()
             for at in (at for at, cell in enumerate(cells) if not cell and len(unlabelled[cell]) < ROWS_NAMED):
                 row = f"{block.row_numbers[at]}{f' of {block.shard}' if block.shard else ''}"

@@ -136,6 +136,7 @@ def test_a_small_file_is_read_once_and_a_large_one_must_not_change(saved, monkey
     assert examples.class_counts() == {"a": 2, "b": 1}
     saved(labelled("abcd"))
     assert small.class_counts() == {"a": 2, "b": 1}
+    assert (small.cells("label"), small.row_names([2])) == (["a", "a", "b"], ["4"])
     with pytest.raises(InputError, match="changed while"):
         next(examples.chunks())
 
