@@ -28,6 +28,8 @@ def load_tensorflow_quietly() -> None:
     original = os.dup(2)
     # The import makes many lasting objects. Searching them for garbage, now, later and at exit, takes seconds.
     gc.disable()
+    # Keras loads pyplot if it can, only to draw images.
+    hides_pyplot = sys.modules.setdefault("matplotlib.pyplot", None) is None  # type: ignore[arg-type]
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
@@ -36,6 +38,8 @@ def load_tensorflow_quietly() -> None:
         tensorflow.config.list_physical_devices()
         tensorflow.get_logger().setLevel(logging.ERROR)
     finally:
+        if hides_pyplot:
+            del sys.modules["matplotlib.pyplot"]
         gc.freeze()
         gc.enable()
         os.dup2(original, 2)

@@ -80,9 +80,12 @@ class ViewSelector(keras.layers.Layer):
         return masked_softmax(tf.transpose(scores, (0, 2, 1)), mask[:, None, :])
 
     def _in_context(self, scores: Tensor, mask: Tensor) -> Tensor:
-        steps = tf.shape(scores)[1]
         own, *onward = tf.split(scores * tf.cast(mask, scores.dtype)[:, :, None], EARLIER_STEPS + 1, axis=2)
-        shifted = [tf.pad(part, [[0, 0], [lag, 0], [0, 0]])[:, :steps] for lag, part in enumerate(onward, start=1)]
+        # The gradient of `tf.slice` is several times quicker than that of indexing.
+        shifted = [
+            tf.slice(tf.pad(part, [[0, 0], [lag, 0], [0, 0]]), [0, 0, 0], [-1, tf.shape(part)[1], self.views])
+            for lag, part in enumerate(onward, start=1)
+        ]
         places = tf.minimum(tf.cumsum(tf.cast(mask, tf.int32), axis=1, exclusive=True), DISTINCT_PLACES - 1)
         return tf.add_n([own, *shifted, gather_rows(tf.cast(self.place_scores(), scores.dtype), places)])
 

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_mvn.layers import ConvolutionRows, DistinctTokens, TokenDropout, ViewChain, ViewSelector
+from keras_mvn.layers.byte_dropout import ByteDropout
 from keras_mvn.layers.common import Tensor, register
 from keras_mvn.models.network import Network
 
@@ -23,7 +24,7 @@ class ViewNetwork(Network):
         self.token_dropout = TokenDropout(settings.token_dropout, name="mask")
         if self.folds:
             self.distinct_tokens = DistinctTokens(name="distinct_tokens")
-            self.embedding_dropout = keras.layers.Dropout(settings.embedding_dropout or 0, name="embedding_dropout")
+            self.embedding_dropout = ByteDropout(settings.embedding_dropout or 0, name="embedding_dropout")
             self.projection = keras.layers.Dense(settings.view_dim, activation="tanh", name="projection")
         self.has_views = self.folds or settings.pooling != "mean"
         if self.has_views:

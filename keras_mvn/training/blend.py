@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 
 from keras_mvn.training.rows import Rows
 
@@ -46,8 +46,11 @@ def cross_entropy(logits: np.ndarray, targets: np.ndarray, multi_label: bool) ->
     """Each row's loss, and the probabilities. The loss's gradient is the probabilities minus `targets`."""
     if multi_label:
         return (np.logaddexp(0, logits) - targets * logits).sum(axis=1), expit(logits)
-    logs = log_softmax(logits, axis=1)
-    return -(targets * logs).sum(axis=1), np.exp(logs)
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    target_logits, powers = np.einsum("rc,rc->r", targets, shifted), np.exp(shifted, out=shifted)
+    totals = powers.sum(axis=1)
+    powers /= totals[:, None]
+    return targets.sum(axis=1) * np.log(totals) - target_logits, powers
 
 
 def blend_stages(rows: Rows, scored: np.ndarray, logits: Logits, defaults: Mapping[str, float]) -> dict[Stage, Blend]:
@@ -73,12 +76,13 @@ def fit_blend(
     row_weights, pull = row_weights.astype(np.float64) / row_weights.sum(), PRIOR_STRENGTH / len(targets)
 
     def blended(point: np.ndarray) -> np.ndarray:
-        return np.einsum("b,brc->rc", np.exp(point[:-1]), scores) + point[-1]
+        return np.tensordot(np.exp(point[:-1]), scores, 1) + point[-1]
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        (losses, probabilities), distance = cross_entropy(blended(point), targets, multi_label), point - prior
-        errors = (probabilities - targets) * row_weights[:, None]
-        slope = np.append(np.einsum("rc,brc->b", errors, scores) * np.exp(point[:-1]), errors.sum() * multi_label)
+        losses, errors = cross_entropy(blended(point.astype(scores.dtype)), targets, multi_label)
+        errors -= targets
+        by_row, distance = np.vstack([np.vecdot(scores, errors), errors.sum(axis=1)]), point - prior
+        slope = by_row @ row_weights * np.append(np.exp(point[:-1]), multi_label)
         return losses @ row_weights + pull * distance @ distance, slope + 2 * pull * distance
 
     best = minimize(objective, prior, jac=True, method="L-BFGS-B", tol=1e-6).x

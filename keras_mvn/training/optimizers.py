@@ -40,13 +40,16 @@ class _SparseOptimizer(keras.optimizers.Optimizer):
         # A row is named twice when several replicas saw the same token.
         rows, places = tf.unique(gradient.indices)
         merged = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
-        self.update_rows(merged, rows, variable, rate * self.embedding_rate)
+        change = self.row_changes(merged, rows, variable, rate * self.embedding_rate)
+        # TensorFlow copies rows far quicker than it subtracts them in place.
+        self.assign(variable, tf.IndexedSlices(tf.gather(variable, rows) - change, rows))
 
     def update_all(self, gradient: Tensor, variable: tf.Variable, rate: Tensor) -> None:
         """Where TensorFlow has a fused kernel, a subclass uses it in place of Keras's dozen passes."""
         super().update_step(gradient, variable, rate)
 
-    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+    def row_changes(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> Tensor:
+        """What to subtract from these rows. It also moves their running averages."""
         raise NotImplementedError
 
     def average_rows(self, slots: Any, variable: tf.Variable, rows: Tensor, values: Tensor, decay: float) -> Tensor:
@@ -83,21 +86,20 @@ class SparseAdam(_SparseOptimizer, keras.optimizers.Adam):
             grad=gradient,
         )
 
-    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+    def row_changes(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> Tensor:
         power_1, power_2 = self._powers(variable.dtype)
         means = self.average_rows(self._momentums, variable, rows, gradient, self.beta_1)
         squares = self.average_rows(self._velocities, variable, rows, tf.square(gradient), self.beta_2)
-        change = means * (rate * tf.sqrt(1 - power_2) / (1 - power_1)) / (tf.sqrt(squares) + self.epsilon)
-        self.assign_sub(variable, tf.IndexedSlices(change, rows))
+        return means * (rate * tf.sqrt(1 - power_2) / (1 - power_1)) / (tf.sqrt(squares) + self.epsilon)
 
 
 @register
 class SparseRMSprop(_SparseOptimizer, keras.optimizers.RMSprop):
     unsupported = ("centered", "momentum")
 
-    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+    def row_changes(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> Tensor:
         squares = self.average_rows(self._velocities, variable, rows, tf.square(gradient), self.rho)
-        self.assign_sub(variable, tf.IndexedSlices(rate * gradient * tf.math.rsqrt(squares + self.epsilon), rows))
+        return rate * gradient * tf.math.rsqrt(squares + self.epsilon)
 
 
 @register
@@ -114,12 +116,12 @@ class SparseAdadelta(_SparseOptimizer, keras.optimizers.Adadelta):
             grad=gradient,
         )
 
-    def update_rows(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> None:
+    def row_changes(self, gradient: Tensor, rows: Tensor, variable: tf.Variable, rate: Tensor) -> Tensor:
         squares = self.average_rows(self._accumulated_grads, variable, rows, tf.square(gradient), self.rho)
         earlier = tf.gather(self._accumulated_delta_vars[self._get_variable_index(variable)].value, rows)
         change = gradient * tf.sqrt(earlier + self.epsilon) * tf.math.rsqrt(squares + self.epsilon)
         self.average_rows(self._accumulated_delta_vars, variable, rows, tf.square(change), self.rho)
-        self.assign_sub(variable, tf.IndexedSlices(rate * change, rows))
+        return rate * change
 
 
 OPTIMIZERS = {"adam": SparseAdam, "rmsprop": SparseRMSprop, "adadelta": SparseAdadelta}

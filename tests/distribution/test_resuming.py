@@ -73,6 +73,7 @@ def test_a_killed_run_resumes_to_the_same_model(checkpoint, tickets, uninterrupt
 
 def test_a_failed_save_costs_no_training(checkpoint, tickets, uninterrupted, monkeypatch):
     folder = checkpoint.parent
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_EPOCHS", 0)
     with pytest.raises(InputError):
         TextClassifier(**SETTINGS, checkpoint=checkpoint).fit(tickets.text, tickets.label).save(folder / "no/m.keras")
     monkeypatch.setattr(NetworkFitter, "run_steps", None)
@@ -96,6 +97,13 @@ def test_sigterm_in_mid_epoch_and_in_the_refit_loses_no_step(tmp_path, uninterru
     resumed = run(make_job(**SETTINGS, checkpoint=path)).trained
     np.testing.assert_array_equal(weights(resumed.model), weights(uninterrupted.model))
     assert resumed.report.history[-1] == uninterrupted.report.history[-1]
+
+
+def test_short_epochs_are_not_all_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_EPOCHS", 3600)
+    settings = {**SETTINGS, "ngrams": False, "checkpoint": tmp_path / "checkpoint"}
+    run(make_job(**settings), only_score=True)
+    assert saved_state(**settings).epoch == 1
 
 
 def test_a_long_epoch_is_saved_as_it_goes(tmp_path, monkeypatch):

@@ -17,7 +17,8 @@ from keras_mvn.training.loop.state import RunState, pack_states, unpack_states
 
 logger = logging.getLogger(__name__)
 
-SECONDS_BETWEEN = 180
+# The most between two checkpoints, and the least between those that end an epoch.
+SECONDS_BETWEEN, SECONDS_BETWEEN_EPOCHS = 180, 5
 MAGIC = b"keras-mvn checkpoint "
 
 
@@ -32,7 +33,7 @@ class Checkpoints:
 
     def __init__(self, job: Job, states: dict[str, RunState] | None = None) -> None:
         self._devices = devices = job.devices
-        self._terminated, self._saved_at = False, time.monotonic()
+        self._terminated, self._has_saved, self._saved_at = False, False, time.monotonic()
         self.path = job.settings.checkpoint if devices.is_chief else None
         self._header = MAGIC + job.digest().encode() if self.path or devices.has_workers else b""
         if devices.anywhere(devices.from_chief(self._header) != self._header):
@@ -67,11 +68,12 @@ class Checkpoints:
     def save_if_due(self, state: RunState, snapshot: Callable[[], list[np.ndarray]], epoch_ended: bool) -> None:
         """After a SIGTERM to any worker, also ends the process on all of them."""
         stopping = self._enabled and self._devices.anywhere(self._terminated)
-        if self.path and (epoch_ended or stopping or time.monotonic() > self._saved_at + SECONDS_BETWEEN):
+        wait = SECONDS_BETWEEN_EPOCHS * self._has_saved if epoch_ended else SECONDS_BETWEEN
+        if self.path and (stopping or time.monotonic() >= self._saved_at + wait):
             state.snapshot = snapshot()
             with atomic_path(self.path) as temporary, temporary.open("wb") as file:
                 file.writelines([self._header, pack_states(self.states)])
-            self._saved_at = time.monotonic()
+            self._has_saved, self._saved_at = True, time.monotonic()
         if stopping:
             logger.warning("Stopped. Repeat the command to resume.")
             raise SystemExit(128 + signal.SIGTERM)

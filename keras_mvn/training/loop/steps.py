@@ -20,6 +20,7 @@ from keras_mvn.training.optimizers import make_optimizer
 from keras_mvn.training.readers import Reader
 
 BATCHES_AHEAD = 32
+DEFAULT_EXECUTOR, ONE_THREAD = "", "SINGLE_THREADED_EXECUTOR"
 
 
 class NetworkFitter:
@@ -31,12 +32,15 @@ class NetworkFitter:
         self.corpus = job.rows.texts.tokenized(reader.tokenizer)
         self._tokens = reader.trained_tokens(self.corpus.token_counts)
         self._position_of = np.searchsorted(self._tokens, np.arange(len(self.corpus.token_counts))).astype(np.int32)
+        self._has_plain_labels = not job.rows.multi_label and bool((job.rows.targets.data == 1).all())
         policy = "float32" if settings.mixed_precision == "off" else f"mixed_{settings.mixed_precision}"
         with self._strategy.scope():
             self.network = self._build(policy)
             self._compile()
         self.is_slow = reader.is_slow or self.network.reads_sentences
+        self._executor: str | None = None
         self._variables = [*self.network.variables, *self.network.optimizer.variables]
+        self._trainable = self.network.named_variables()
         self.initial_snapshot = self.snapshot()
         self.step_loop = tf.function(self._step_loop, autograph=False)
         # A plain copy scores other weights without disturbing the replicas.
@@ -58,8 +62,11 @@ class NetworkFitter:
     def _compile(self) -> None:
         network, schedule = self.network, self.schedule
         optimizer = make_optimizer(self._settings.optimizer, schedule, self.steps_per_epoch(self._job.rows.training))
+        # Given by name, a metric would make its variables in the first step, which would then be traced twice.
+        kind = keras.metrics.SparseCategoricalAccuracy if self._has_plain_labels else keras.metrics.CategoricalAccuracy
+        metrics = None if network.multi_label else [kind(name="accuracy")]
         # With float16, Keras wraps the optimiser in one that scales the loss.
-        network.compile(optimizer, weighted_metrics=None if network.multi_label else ["accuracy"], jit_compile=False)
+        network.compile(optimizer, weighted_metrics=metrics, jit_compile=False)
         network.optimizer.build(network.trainable_weights)
         if network.transformer and schedule.encoder_rate:
             optimizer.scale_rate(network.transformer.trainable_weights, schedule.encoder_rate / schedule.learning_rate)
@@ -72,7 +79,7 @@ class NetworkFitter:
         # TensorFlow keeps the generator alive, so it must not refer to this object and its networks.
         rows, corpus, position_of = self._job.rows, self.corpus, self._position_of
         seed, size = self._settings.seed, self.schedule.batch_size
-        has_plain_labels = not rows.multi_label and bool((rows.targets.data == 1).all())
+        has_plain_labels = self._has_plain_labels
 
         def generate() -> Iterator[tuple[np.ndarray, ...]]:
             generators = (np.random.default_rng([seed, number]) for number in itertools.count(epoch))
@@ -88,9 +95,26 @@ class NetworkFitter:
         return iter(self._strategy.experimental_distribute_dataset(dataset.with_options(options)))
 
     def run_steps(self, batches: Any, count: int) -> None:
+        if self._executor is None:
+            self._executor = self._choose_executor(batches)
         # Within one call, a collective op must keep its shape, and the number of embedding rows differs by step.
         for steps in [1] * count if self._strategy.num_replicas_in_sync > 1 else [count]:
-            self.step_loop(batches, tf.constant(steps))
+            with tf.experimental.function_executor_type(self._executor):
+                self.step_loop(batches, tf.constant(steps))
+
+    def _choose_executor(self, batches: Any) -> str:
+        """On a CPU, a small network's ops are over sooner than they can be handed to another thread."""
+        if self.is_slow or self._strategy is not tf.distribute.get_strategy() or tf.config.get_visible_devices("GPU"):
+            return DEFAULT_EXECUTOR
+        with tf.experimental.function_executor_type(ONE_THREAD):
+            graph = self.step_loop.get_concrete_function(batches, tf.constant(1)).graph.as_graph_def()
+        # That executor can hang on control flow within a step, such as the branches of loss scaling.
+        attributes = (
+            value for part in graph.library.function for node in part.node_def for value in node.attr.values()
+        )
+        return (
+            DEFAULT_EXECUTOR if any(value.HasField("func") or value.list.func for value in attributes) else ONE_THREAD
+        )
 
     def _step_loop(self, batches: Any, count: tf.Tensor) -> None:
         def step(done: tf.Tensor) -> list[tf.Tensor]:
@@ -106,7 +130,7 @@ class NetworkFitter:
         return {name: float(value) for name, value in logs.items()}
 
     def weights(self) -> Weights:
-        return self.network.named_weights()
+        return {name: weight.numpy() for name, weight in self._trainable.items()}
 
     def snapshot(self) -> list[np.ndarray]:
         """All that training changes: the weights, and the state of the optimiser and of dropout."""
