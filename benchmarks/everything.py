@@ -11,10 +11,13 @@ from keras_mvn import ReadOptions, TextClassifier, read_examples
 
 # Rows, words in each, and classes. A usual file has 5,000 rows.
 INPUTS = {
+    "150 rows": (150, 15, 5),
     "small": (500, 15, 5),
     "large": (50_000, 15, 5),
     "long documents": (1000, 2000, 5),
     "1,000 classes": (20_000, 15, 1000),
+    "2,500 classes": (10_000, 15, 2500),
+    "10,000 classes": (40_000, 15, 10_000),
 }
 MODELS = ["mvn", "amvn", "cnn", "han", "mb", "amb"]
 
@@ -67,7 +70,7 @@ def start_up(bench, options):
 def each_command(bench, options):
     for model in options.models:
         for name in options.inputs:
-            if not (model in ("mb", "amb") and name == "1,000 classes"):  # They refuse it.
+            if not (model in ("mb", "amb") and name.endswith("classes")):  # They refuse so many.
                 yield from (
                     {"Model": f"`{model}`", "Input": name, **row} for row in timings(bench, options, name, model)
                 )

@@ -13,6 +13,9 @@ from keras_mvn.errors import InputError
 
 VALIDATION_SHARE = 0.15
 MAX_VALIDATION_ROWS = 5000
+MAX_VALIDATION_SCORES = 10_000_000  # Rows times classes. Calibration passes over them dozens of times.
+# Rounding each class's part may miss the wanted number of rows by half of it, or by this many.
+ROUNDING_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,8 @@ def split_by_date(cells: Sequence[Any], name: str) -> Split:
     return Split("date", np.where(codes < 0, -1, ranks[0][codes]))
 
 
-def default_share(rows: int) -> float:
-    return min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / rows)
+def default_share(rows: int, classes: int = 2) -> float:
+    return min(VALIDATION_SHARE, min(MAX_VALIDATION_ROWS, MAX_VALIDATION_SCORES // classes) / rows)
 
 
 def shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
@@ -71,7 +74,12 @@ def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float) -> np.n
     rank = np.empty(len(labels), np.int64)
     rank[order] = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     _, text, copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
-    chosen = rank < np.round(sizes * share)[labels]
+    chosen, wanted = rank < np.round(sizes * share)[labels], round(share * len(labels))
+    if abs(chosen.sum() - wanted) > max(wanted / 2, ROUNDING_ROWS):
+        # Thousands of small classes all round the same way, so only some of them give a row.
+        has_spare_row = rank < sizes[labels] - 1
+        turns = np.lexsort((fingerprints, rank - np.floor(sizes * share)[labels], ~has_spare_row))
+        chosen = np.isin(np.arange(len(labels)), turns[:wanted])
     # A text goes only if most of its copies do, so one with many copies cannot swell the validation set.
     held = np.bincount(text, chosen) > copies / 2
     held[text[rank == sizes[labels] - 1]] = False

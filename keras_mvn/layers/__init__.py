@@ -14,6 +14,7 @@ from keras_mvn.layers.multi_binary_losses import one_vs_rest_loss, output_as_los
 from keras_mvn.layers.ngram_branch import NgramBranch
 from keras_mvn.layers.pretrained_encoder import PretrainedEncoder
 from keras_mvn.layers.sentence_splitter import SentenceSplitter
+from keras_mvn.layers.sparse_ngram_branch import SparseNgramBranch
 from keras_mvn.layers.token_dropout import TokenDropout
 from keras_mvn.layers.token_embedding import TokenEmbedding
 from keras_mvn.layers.view_chain import ViewChain
@@ -33,6 +34,7 @@ __all__ = [
     "NgramBranch",
     "PretrainedEncoder",
     "SentenceSplitter",
+    "SparseNgramBranch",
     "TokenDropout",
     "TokenEmbedding",
     "ViewChain",

@@ -49,8 +49,8 @@ def gather_rows(table: Tensor, positions: Tensor) -> Any:
 
 
 def save_compactly(layer: keras.layers.Layer, store: Any) -> None:
-    """Stores a layer's weights in half the space when that loses nothing."""
-    for index, variable in enumerate(layer.weights):
+    """Stores a layer's own weights in half the space when that loses nothing."""
+    for index, variable in enumerate([*layer._trainable_variables, *layer._non_trainable_variables]):
         values = variable.numpy()
         halved = values.astype("float16") if values.dtype == "float32" else values
         store[str(index)] = halved if (halved == values).all() else values

@@ -40,10 +40,19 @@ class NgramBranch(keras.layers.Layer):
                 np.pad(self.keys[~is_token], (1, 0)), np.pad(rows[~is_token], (1, 0)).astype(np.int64)
             )
             self._pair_rows = tf.lookup.StaticHashTable(pairs, default_value=0)
-        self.table = self.add_weight(name="table", shape=(len(keys) + 1, num_classes + 1), initializer="zeros")
+        self._add_table()
         self.bias = self.add_weight(name="bias", shape=(num_classes,), initializer="zeros")
         self.supports_jit = False
         self.built = True
+
+    def _add_table(self) -> None:
+        self.table = self.add_weight(
+            name="table", shape=(len(self.keys) + 1, self.num_classes + 1), initializer="zeros"
+        )
+
+    def is_class_weight(self) -> Any:
+        """Which values of `table` are class weights, and not squared scales."""
+        return np.arange(self.num_classes + 1) < self.num_classes
 
     def token_rows(self, ids: Tensor) -> Tensor:
         """The table row of each id."""

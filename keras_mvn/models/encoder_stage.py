@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_mvn.layers.common import Tensor, register
+from keras_mvn.layers.common import Tensor, register, save_compactly
 from keras_mvn.models.familiarity import NEARNESS, NEVER_UNKNOWN, TrainingSubspace, UnknownScore
 from keras_mvn.text import BaseTokenizer
 
@@ -42,6 +42,9 @@ class EncoderHead(keras.layers.Layer):
     def token_attention(self, ids: Tensor, rows: Tensor | None = None) -> dict[str, Tensor]:
         """Mean pooling has no attention to show."""
         return {}
+
+    def save_own_variables(self, store: Any) -> None:
+        save_compactly(self, store)
 
     def get_config(self) -> dict[str, Any]:
         transformer = keras.saving.serialize_keras_object(self.transformer)

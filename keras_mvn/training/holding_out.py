@@ -17,8 +17,9 @@ MORE_FOLDS = 4
 
 
 def validation_share(rows: Rows, settings: Settings) -> float:
-    labelled = rows.of_origin(rows.training, Origin.LABELLED)
-    return default_share(max(len(labelled), 1)) if settings.validation_share is None else settings.validation_share
+    if settings.validation_share is not None:
+        return settings.validation_share
+    return default_share(max(len(rows.of_origin(rows.training, Origin.LABELLED)), 1), rows.num_classes)
 
 
 def is_new(rows: Rows) -> np.ndarray:

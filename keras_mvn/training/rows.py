@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from keras_mvn.data import limits
 from keras_mvn.data.splits import Split
 from keras_mvn.training.corpus import Texts
 
@@ -69,6 +70,10 @@ class Rows:
     @property
     def num_classes(self) -> int:
         return len(self.classes)
+
+    @property
+    def has_many_classes(self) -> bool:
+        return self.num_classes > limits.MANY_CLASSES
 
     @cached_property
     def is_real(self) -> np.ndarray:

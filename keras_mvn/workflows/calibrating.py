@@ -131,8 +131,9 @@ def _with_calibration(model: TextModel, calibration: Calibration) -> TextModel:
 
 
 def _scaled(ngrams: NgramBranch, scale: float) -> NgramBranch:
-    scaled, table = NgramBranch.from_config(ngrams.get_config()), ngrams.table.numpy()
-    table[:, :-1] *= scale
+    scaled, table = type(ngrams).from_config(ngrams.get_config()), ngrams.table.numpy()
+    scaled.set_weights(ngrams.get_weights())
+    table = np.where(ngrams.is_class_weight(), scale * table, table)
     scaled.table.assign(table.astype(np.float16))  # Rounded to float16, the table is saved in half the space.
     scaled.bias.assign(scale * ngrams.bias)
     return scaled

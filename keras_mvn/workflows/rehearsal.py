@@ -7,10 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from keras_mvn.data.labels import class_positions
+from keras_mvn.data.limits import MANY_CLASSES
 from keras_mvn.errors import InputError
 from keras_mvn.export.graph.folded import fold
 from keras_mvn.layers import NgramBranch
 from keras_mvn.layers.ngram_keys import START, is_pair, unpack
+from keras_mvn.layers.sparse_ngram_branch import SparseNgramBranch
 from keras_mvn.text.normalization import CONTINUATION, PLACEHOLDER, RESERVED_TOKENS
 from keras_mvn.training.blend import to_probabilities
 from keras_mvn.training.corpus import IDS, Corpus
@@ -41,9 +43,10 @@ def with_rehearsal(job: Job) -> Job:
         lack = "This data has no rows for some of the model's labels."
     else:
         return job
-    if model.ngrams is None or job.tuned_encoder or job.reader.is_slow:
+    if model.ngrams is None or isinstance(model.ngrams, SparseNgramBranch) or job.tuned_encoder or job.reader.is_slow:
         raise InputError(
-            f"{lack} With a fine-tuned encoder, or without n-grams, it would forget. Add the earlier rows."
+            f"{lack} With a fine-tuned encoder, over {MANY_CLASSES:,} classes or no n-grams, it would forget. "
+            "Add the earlier rows."
         )
     logger.warning(
         "%s So that it does not forget the rest, it also trains on texts that it generates and labels itself. "

@@ -78,3 +78,10 @@ def test_folds_keep_copies_together_and_deal_out_each_class():
     folds = make_folds(keys, labels, 5)
     assert (folds[::2] == folds[1::2]).all()
     assert (np.bincount(folds * 3 + labels) == 4).all()
+
+
+@pytest.mark.parametrize(("classes", "size", "expected"), [(10_000, 3, 1000), (10_000, 5, 1000), (1000, 2, 300)])
+def test_thousands_of_small_classes_validate_on_a_row_of_some(classes, size, expected):
+    labels = np.arange(classes * size) % classes
+    held = hold_out(fingerprints(len(labels)), labels, default_share(len(labels), classes))
+    assert held.sum() == len(set(labels[held])) == expected

@@ -9,6 +9,7 @@ import tensorflow as tf
 from keras_mvn.layers.common import MASKED_SCORE, Tensor
 from keras_mvn.layers.ngram_branch import NgramBranch
 from keras_mvn.layers.ngram_keys import is_pair, unpack
+from keras_mvn.layers.sparse_ngram_branch import SparseNgramBranch
 from keras_mvn.models import ViewNetwork
 
 FOLDED_AT_ONCE = 8192
@@ -79,6 +80,8 @@ def folded_ngram_logits(branch: NgramBranch, ids: Tensor) -> Tensor:
 
     A pair implies its last token, so that token's row is added to the pair's. onnxruntime does so once, as it loads.
     """
+    if isinstance(branch, SparseNgramBranch):
+        return ngram_row_logits(branch, branch.rows(ids))
     with tf.init_scope():
         _, last_ids = unpack(branch.keys)
         implied = tf.constant(np.pad(branch.token_rows(last_ids).numpy() * is_pair(branch.keys), (1, 0)))
@@ -86,6 +89,13 @@ def folded_ngram_logits(branch: NgramBranch, ids: Tensor) -> Tensor:
     table = tf.convert_to_tensor(branch.table)
     rows = tf.maximum(branch.token_rows(ids), branch.pair_rows(ids))
     return branch.scores(summed_rows(table + tf.gather(table, implied), rows))
+
+
+def ngram_row_logits(branch: NgramBranch, rows: Tensor) -> Tensor:
+    """The logits of texts whose n-grams have these `(batch, count)` table rows."""
+    if isinstance(branch, SparseNgramBranch):
+        return branch.scores(branch.summed_rows(rows))
+    return branch.scores(summed_rows(tf.convert_to_tensor(branch.table), rows))
 
 
 def summed_rows(table: Tensor, rows: Tensor) -> Tensor:

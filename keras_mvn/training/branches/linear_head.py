@@ -7,6 +7,9 @@ import numpy as np
 import scipy.optimize
 import scipy.sparse
 from scipy.special import expit
+from sklearn.preprocessing import normalize
+
+from keras_mvn.data import limits
 
 # The L2 penalty on the summed loss is 1 where this share of the embeddings' variance lies between the classes, and
 # falls with the square of that share.
@@ -24,6 +27,8 @@ LAYER_POWER, SHRINKAGE = 2.5, 3.0
 CONSTANT_FEATURE, CONSTANT_FEATURE_NEAR_EARLIER = 1.0, 0.1
 # About the second derivative of a row's loss near the optimum, summed over the classes.
 CURVATURE = 0.3
+# With very many classes, the logits are about this multiple of a text's cosine with each class.
+COSINE_SCALE = 20.0
 MAX_ITERATIONS, TOLERANCE = 60, 1e-4
 LOGITS_PER_CHUNK = 2**20
 TINY = np.float32(1e-9)
@@ -82,6 +87,11 @@ def fit_head(
     # Uncorrelated features let L-BFGS converge in a few dozen steps. Their variances add up to 1.
     variances, axes = _principal_axes(centred @ projection, weights)
     projection = projection @ axes / np.sqrt(max(variances.sum(), TINY))
+    if num_classes > limits.MANY_CLASSES and not (near or multi_label):
+        # A discriminant analysis takes one pass over the rows, where each step of L-BFGS would take seconds.
+        directions = normalize(targets.T @ (centred @ projection * weights[:, None]))
+        kernel = (COSINE_SCALE * projection @ directions.T).astype(np.float16).astype(np.float32)  # Half the space.
+        return LinearHead(kernel, -centre @ kernel, centre)
     constant = CONSTANT_FEATURE_NEAR_EARLIER if near else CONSTANT_FEATURE
     features = np.column_stack([centred @ projection, np.full(rows, constant, np.float32)])
 

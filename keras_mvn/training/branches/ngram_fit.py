@@ -1,8 +1,11 @@
-"""Fits the n-gram branch afresh: an SVM and naive Bayes, on n-grams scaled by their rarity and class evidence."""
+"""Fits the n-gram branch afresh: an SVM and naive Bayes, on n-grams scaled by their rarity and class evidence.
+
+For very many classes their tables would be too large, and a sparse logistic regression takes their place.
+"""
 
 import unicodedata
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,18 +16,21 @@ from sklearn.svm import LinearSVC
 
 from keras_mvn.layers.ngram_branch import NgramBranch
 from keras_mvn.layers.ngram_keys import is_pair, unpack
+from keras_mvn.layers.sparse_ngram_branch import SparseNgramBranch
 from keras_mvn.training.blend import Logits
 from keras_mvn.training.branches.ngram_counts import common_keys, count_ngrams, unit_rows
+from keras_mvn.training.branches.sparse_regression import MOST_CLASSES_PER_FEATURE, Batch, descend, starting_weights
 from keras_mvn.training.corpus import Corpus
 from keras_mvn.training.job import Job
 from keras_mvn.training.rows import Origin, Rows
 
-SVM, NAIVE_BAYES, RIDGE = "svm", "naive_bayes", "ridge"
+SVM, NAIVE_BAYES, RIDGE, REGRESSION = "svm", "naive_bayes", "ridge", "sparse_regression"
 
 # More text than this is fitted a shard at a time and the fits are averaged, so that memory stays flat.
 TOKENS_PER_SHARD = 8_000_000
 MAX_BYTES = 16_000_000
-BYTES_PER_KEY = 11
+BYTES_PER_KEY, BYTES_PER_WEIGHT, BYTES_PER_SPARSE_WEIGHT = 11, 2, 6
+REGRESSION_EPOCHS, REGRESSION_BATCH_SIZE = 3, 128
 # Above this mean number of tokens, repeats within a text are common enough to mislead, and an n-gram counts once.
 LONG_TEXT = 64
 PAIR_SCALE, LETTER_PAIR_SCALE = 0.75, 1.2
@@ -66,6 +72,27 @@ class NgramFit:
         return layer
 
 
+@dataclass(frozen=True)
+class SparseNgramFit(NgramFit):
+    """One classifier, whose table is a sparse matrix."""
+
+    tables: dict[str, sparse.csr_matrix]
+
+    def logits(self, corpus: Corpus, rows: np.ndarray) -> Logits:
+        texts, table = unit_rows(count_ngrams(corpus, rows, self.keys), self.scales, self.once), self.tables[REGRESSION]
+        return {REGRESSION: (texts @ table[:-1]).astype(np.float32).toarray() + table[-1].toarray()}
+
+    def layer(self, weights: Mapping[str, float]) -> NgramBranch:
+        blended = weights[REGRESSION] * self.tables[REGRESSION]
+        table = sparse.hstack([blended[:-1], self.scales[:, None] ** 2], format="csr")
+        layer = SparseNgramBranch(self.keys, blended.shape[1], self.once, entries=table.nnz, name="ngrams")
+        layer.table.assign(table.data[:, None].astype(np.float16))
+        layer.columns.assign(table.indices)
+        layer.starts.assign(np.pad(table.indptr, (1, 0)))
+        layer.bias.assign(blended[-1].toarray()[0])
+        return layer
+
+
 def fit_ngrams(job: Job, chosen: np.ndarray) -> NgramFit:
     rows, corpus, seed = job.rows, job.corpus, job.settings.seed
     # The SVM takes no soft targets, and a teacher's likeliest label for a generated text is often wrong.
@@ -75,28 +102,63 @@ def fit_ngrams(job: Job, chosen: np.ndarray) -> NgramFit:
     count, once = tokens // TOKENS_PER_SHARD + 1, bool(corpus.lengths.mean() > LONG_TEXT)
     shards = [chosen[start::count] for start in range(count)]
     is_small = tokens <= MOST_TOKENS_FOR_EMBEDDINGS and len(chosen) * rows.num_classes <= MOST_SCORES_FOR_EMBEDDINGS
-    embeddings = job.reader.pretrained_table if is_small else None
+    embeddings = job.reader.pretrained_table if is_small and not rows.has_many_classes else None
 
     keys = np.union1d(common_keys(job, shards[0]), np.arange(1, 0 if embeddings is None else len(embeddings)))
     counts = count_ngrams(corpus, shards[0], keys)
     kept, rarity, scales = _choose_ngrams(job, keys, counts.astype(bool), _memberships(rows, shards[0]))
-    keys, to_features = keys[kept], sparse.diags(scales, format="csr")
-    if embeddings is not None:
-        to_features = sparse.hstack([to_features, _embedding_features(keys, rarity, embeddings)], format="csr")
+    keys, counts = keys[kept], counts[:, kept]
+    if rows.has_many_classes:
+        return _fit_regression(job, shards, counts, keys, scales, once)
 
-    svm = np.zeros((to_features.shape[1] + 1, rows.num_classes))
+    svm = np.zeros((len(keys) + 1, rows.num_classes))
     class_totals, ridge = np.zeros((len(keys), rows.num_classes)), []
     for index, shard in enumerate(shards):
-        texts = unit_rows(count_ngrams(corpus, shard, keys) if index else counts[:, kept], scales, once)
+        texts = unit_rows(count_ngrams(corpus, shard, keys) if index else counts, scales, once)
         class_totals += (texts.T @ _memberships(rows, shard).multiply(rows.weights[shard, None])).toarray()
-        svm += _fit_svms(texts @ to_features, rows, shard, seed) / count
+        features = texts @ sparse.diags(scales)
+        if embeddings is not None:
+            to_tokens = _token_weights(keys, rarity, embeddings)
+            embedded = (texts @ to_tokens).astype(np.float32) @ embeddings
+            features = sparse.hstack([features, sparse.csr_matrix(embedded)], format="csr")
+        fitted = _fit_svms(features, rows, shard, seed) / count
+        svm += np.vstack([scales[:, None] * fitted[: len(keys)], fitted[-1]])
+        if embeddings is not None:
+            svm[:-1] += to_tokens @ (embeddings @ fitted[len(keys) : -1].astype(np.float32))
         if rows.has_soft_labels:
             ridge.append(_regress_on_targets(texts @ sparse.diags(scales), rows, shard))
     bayes = scales[:, None] * _complement_bayes(scales[:, None] * class_totals)
-    tables = {SVM: np.vstack([to_features @ svm[:-1], svm[-1]]), NAIVE_BAYES: np.pad(bayes, ((0, 1), (0, 0)))}
+    tables = {SVM: svm, NAIVE_BAYES: np.pad(bayes, ((0, 1), (0, 0)))}
     if ridge:
         tables[RIDGE] = np.append(scales, 1)[:, None] * np.mean(ridge, axis=0)
     return NgramFit(keys, scales, once, {name: table.astype(np.float32) for name, table in tables.items()})
+
+
+def _fit_regression(
+    job: Job, shards: list[np.ndarray], counts: sparse.csr_matrix, keys: np.ndarray, scales: np.ndarray, once: bool
+) -> SparseNgramFit:
+    """`counts` are those of the first shard, which decides the classes that each n-gram has weights for."""
+    rows, random, scaling = job.rows, np.random.default_rng(job.settings.seed), sparse.diags(scales)
+
+    def features_of(counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        return (unit_rows(counts, scales, once) @ scaling).astype(np.float32)
+
+    def batches() -> Iterator[Batch]:
+        for shard in map(random.permutation, shards * REGRESSION_EPOCHS):
+            features, targets = features_of(count_ngrams(job.corpus, shard, keys)), rows.targets[shard]
+            for start in range(0, len(shard), REGRESSION_BATCH_SIZE):
+                part = slice(start, start + REGRESSION_BATCH_SIZE)
+                yield features[part], targets[part], rows.weights[shard[part]]
+
+    members = _memberships(rows, shards[0])
+    sizes = members.T @ rows.weights[shards[0]]
+    weights, bias = (
+        starting_weights(features_of(counts), members),
+        np.log((sizes + 1) / len(shards[0]), dtype="float32"),
+    )
+    descend(weights, bias, batches(), rows.multi_label)
+    table = sparse.vstack([scaling @ weights, bias[None]], format="csr", dtype=np.float32)
+    return SparseNgramFit(keys, scales, once, {REGRESSION: table})
 
 
 def _memberships(rows: Rows, chosen: np.ndarray) -> sparse.csr_matrix:
@@ -111,9 +173,9 @@ def _choose_ngrams(
     job: Job, keys: np.ndarray, presence: sparse.csr_matrix, members: sparse.csr_matrix
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The positions of the n-grams that are worth their bytes, with their inverse document frequencies and scales."""
-    texts_with = presence.getnnz(axis=0)
+    texts_with, is_sparse = presence.getnnz(axis=0), job.rows.has_many_classes
     rarity = np.log((1 + members.shape[0]) / (1 + texts_with)) + 1
-    scales = rarity * _class_evidence(presence, members) ** EVIDENCE_POWER
+    scales = rarity * (1 if is_sparse else _class_evidence(presence, members) ** EVIDENCE_POWER)
     # In a script such as Chinese, a pair of letters is often a whole word.
     is_letter = np.array(
         [len(t) == 1 and unicodedata.category(t) == "Lo" for t in job.reader.tokenizer.get_vocabulary()]
@@ -121,17 +183,19 @@ def _choose_ngrams(
     scales *= np.where(is_pair(keys), np.where(is_letter[unpack(keys)[1]], LETTER_PAIR_SCALE, PAIR_SCALE), 1)
     rarity, scales = (values / np.average(values, weights=texts_with) for values in (rarity, scales))
 
-    budget = MAX_BYTES // (2 * (job.rows.num_classes + 1) + BYTES_PER_KEY)
-    best = np.sort(np.argsort(-texts_with * scales**2, kind="stable")[:budget])
+    sizes = np.full(len(keys), BYTES_PER_WEIGHT * (job.rows.num_classes + 1))
+    if is_sparse:
+        sizes = BYTES_PER_SPARSE_WEIGHT * ((members.T @ presence).getnnz(axis=0).clip(max=MOST_CLASSES_PER_FEATURE) + 1)
+    order = np.argsort(-texts_with * scales**2, kind="stable")
+    best = np.sort(order[np.cumsum(sizes[order] + BYTES_PER_KEY) <= MAX_BYTES])
     return best, rarity[best], scales[best]
 
 
-def _embedding_features(keys: np.ndarray, rarity: np.ndarray, embeddings: np.ndarray) -> sparse.csr_matrix:
-    is_token = ~is_pair(keys)
-    scale = rarity[is_token, None] * (EMBEDDING_SCALE / np.linalg.norm(embeddings, axis=1).mean())
-    features = sparse.csr_matrix(embeddings[keys[is_token]] * scale.astype(np.float32))
-    features.resize(len(keys), embeddings.shape[1])  # Pairs come last, and have no embedding.
-    return features
+def _token_weights(keys: np.ndarray, rarity: np.ndarray, embeddings: np.ndarray) -> sparse.csr_matrix:
+    """How much of each token's embedding an n-gram adds to a text's features. A pair adds none."""
+    tokens = np.flatnonzero(~is_pair(keys))
+    scale = EMBEDDING_SCALE / np.sqrt(np.einsum("td,td->t", embeddings, embeddings)).mean()
+    return sparse.csr_matrix((scale * rarity[tokens], (tokens, keys[tokens])), (len(keys), len(embeddings)))
 
 
 def _class_evidence(presence: sparse.csr_matrix, members: sparse.csr_matrix) -> np.ndarray:

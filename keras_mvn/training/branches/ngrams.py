@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_mvn.training.blend import Logits
 from keras_mvn.training.branches.branch import Branch
-from keras_mvn.training.branches.ngram_fit import NAIVE_BAYES, RIDGE, SVM, NgramFit, fit_ngrams
+from keras_mvn.training.branches.ngram_fit import NAIVE_BAYES, REGRESSION, RIDGE, SVM, NgramFit, fit_ngrams
 from keras_mvn.training.branches.ngram_update import UPDATED, update_ngrams
 from keras_mvn.training.job import Job
 from keras_mvn.training.loop.checkpoints import Checkpoints
@@ -57,7 +57,9 @@ class NgramsBranch(Branch):
             return {UPDATED: 1.0}
         job = self.job
         weights = {SVM: (1.5 - 0.9 * job.trust_in_network) * math.log(job.rows.num_classes), NAIVE_BAYES: 0.4}
-        if job.rows.has_soft_labels:
+        if job.rows.has_many_classes:
+            weights = {REGRESSION: 1.5}
+        elif job.rows.has_soft_labels:
             weights[RIDGE] = 0.2
         earlier = job.start.report.blend if job.start and RIDGE not in job.start.report.blend else {}
         return {name: earlier.get(name, weight) for name, weight in weights.items()}
