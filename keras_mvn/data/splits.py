@@ -14,7 +14,7 @@ from keras_mvn.errors import InputError
 VALIDATION_SHARE = 0.15
 MAX_VALIDATION_ROWS = 5000
 MAX_VALIDATION_SCORES = 10_000_000  # Rows times classes. Calibration passes over them dozens of times.
-# Rounding each class's part may miss the wanted number of rows by half of it, or by this many.
+# Rounding each class's part may miss the wanted number of rows by a factor of two, or by this many.
 ROUNDING_ROWS = 100
 
 
@@ -75,7 +75,7 @@ def hold_out(fingerprints: np.ndarray, labels: np.ndarray, share: float) -> np.n
     rank[order] = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     _, text, copies = np.unique(fingerprints, return_inverse=True, return_counts=True)
     chosen, wanted = rank < np.round(sizes * share)[labels], round(share * len(labels))
-    if abs(chosen.sum() - wanted) > max(wanted / 2, ROUNDING_ROWS):
+    if abs(chosen.sum() - wanted) > max(min(chosen.sum(), wanted), ROUNDING_ROWS):
         # Thousands of small classes all round the same way, so only some of them give a row.
         has_spare_row = rank < sizes[labels] - 1
         turns = np.lexsort((fingerprints, rank - np.floor(sizes * share)[labels], ~has_spare_row))
