@@ -23,6 +23,12 @@ DOCUMENT_MODELS = {
     "`mvn`": ("", {"model": "mvn"}),
     "`amvn`": ("", {"model": "amvn"}),
 }
+BEST_RECIPES = {
+    "mvn_sst5_best": ("sst5", "train_phrases", 49.6),
+    "mvn_sst5_conv_best": ("sst5", "train_phrases", 51.5),
+    "mvn_ag_news_best": ("ag_news", "train", 92.51),
+    "mvn_ag_news_conv_best": ("ag_news", "train", 92.87),
+}
 ADAM = "Adam at 0.001, with averaging"
 DEPARTURES = {
     "None": {},
@@ -50,7 +56,7 @@ def run(bench, recipe, name, split="train", rows=None, extras=None, **changes):
         }
         return found | {"history": classifier.report_.history} | (extras(classifier, training, test) if extras else {})
 
-    parts = recipe, name, split, rows, *(f"{key}={value}" for key, value in sorted(changes.items()))
+    parts = recipe, name, split, rows, *(f"{key}={Path(str(value)).name}" for key, value in sorted(changes.items()))
     return bench.remember("paper." + ".".join(map(str, parts)), measure)
 
 
@@ -99,6 +105,15 @@ def mvn_table_1(bench, options):
             changes = {"epochs": options.epochs, **DEPARTURES[title]}
             runs = [run(bench, recipe, "sst5", "train_phrases", seed=s, **changes) for s in range(options.long_seeds)]
             yield {"Recipe": recipe, "Change": title, "Published": published, **spread(runs)}
+
+
+def best_recipes(bench, options):
+    """Tables 1 and 3 with word vectors, each run stopping by itself."""
+    for recipe in options.recipes:
+        name, split, published = BEST_RECIPES[recipe]
+        runs = [run(bench, recipe, name, split, seed=s, vectors=options.vectors) for s in range(options.long_seeds)]
+        epochs = ", ".join(str(len(each["history"])) for each in runs)
+        yield {"Recipe": recipe, "Published": published, **spread(runs), "Epochs run": epochs}
 
 
 def departures(bench, options):
@@ -257,6 +272,7 @@ if __name__ == "__main__":
     print_tables(
         __doc__,
         (
+            best_recipes,
             learning_rates,
             mvn_table_1,
             departures,
@@ -268,6 +284,8 @@ if __name__ == "__main__":
             amb_figure_2,
             ablation,
         ),
+        vectors="build/words.vec",  # From word_vectors.py.
+        recipes=list(BEST_RECIPES),
         seeds=1,
         long_seeds=1,
         epochs=2,
