@@ -38,7 +38,7 @@ def test_format_1_encoders_students_and_taggers_still_predict_the_same(kind):
     assert loaded.predict(texts)[filled].tolist() == [expected[kind]["predictions"][row] for row in filled]
 
 
-@pytest.mark.parametrize("kind", ["two_stages", "fine_tuned", "student", "several_labels"])
+@pytest.mark.parametrize("kind", ["two_stages", "fine_tuned", "student", "several_labels", "many_classes"])
 def test_format_2_stages_students_and_taggers_still_predict_the_same(kind):
     every_kind = json.loads((FIXTURES / "format_2/expected_kinds.json").read_text())
     loaded, texts, expected = (
