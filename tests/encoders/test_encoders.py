@@ -34,9 +34,8 @@ def test_ids_match_the_reference(family, folders, tickets):
     assert (tokenizer.split(tf.constant(texts)) - 1).to_list() == expected
 
 
-@pytest.mark.parametrize(
-    ("family", "model"), [("bert", "amvn"), pytest.param("roberta", "mvn", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("family", "model"), [("bert", "amvn"), ("roberta", "mvn")])
 def test_it_saves_loads_without_its_source_explains_and_exports(family, model, folders, tickets, tmp_path):
     source = shutil.copytree(folders[family], tmp_path / "source")
     settings = {**QUICK, "encoder": str(source), "model": model, "epochs": 1, "class_dim": 4}

@@ -11,6 +11,7 @@ from tests.export.small_models import NAMES, assembled_model, text_model
 from tests.models.small_networks import small_network
 
 
+@pytest.mark.slow
 def test_a_trained_model_exports_without_its_optimiser_and_with_labels_as_strings(tmp_path):
     model, texts = assembled_model(), tf.constant(["great film", "dull"])
     model.compile("adam", "sparse_categorical_crossentropy", run_eagerly=True)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from typer.testing import CliRunner
 
 from keras_mvn.cli import app
@@ -11,6 +12,7 @@ from keras_mvn.export import paste_commands
 from keras_mvn.export.labels import read_labels, write_labels
 
 
+@pytest.mark.slow
 def test_export_adds_a_version_and_prints_the_commands(model_file, exported, trained, tmp_path):
     write_labels(shutil.copytree(exported, tmp_path / "1"), ["other"])
     arguments = ["export", str(model_file), str(tmp_path), "--int8", "--allow-label-change"]

@@ -51,6 +51,7 @@ def test_explain_gives_pythons_words_and_scores(loaded, trained):
         assert answers["label"][row].decode() == explanation.label
 
 
+@pytest.mark.slow
 def test_with_a_precision_it_abstains_as_python_does(abstaining, tickets, tmp_path):
     texts, loaded = (
         ["zxqv blorf", *tickets.text[:20]],

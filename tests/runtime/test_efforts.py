@@ -69,6 +69,7 @@ def test_a_gpu_runs_the_encoder_only_where_it_reads_every_text(model, monkeypatc
     assert engines == ["onnxruntime", "onnxruntime", "tensorflow"]
 
 
+@pytest.mark.slow
 def test_one_saved_model_holds_the_gate(model, tmp_path):
     version = TextClassifier.load(model).export(tmp_path, min_confidence=0.6)
     answers = tf.saved_model.load(str(version)).signatures["serving_default"](text=tf.constant(RANDOM_TEXTS))

@@ -51,6 +51,7 @@ def test_files_in_and_out(tagger, tmp_path):
         invoke("evaluate", *arguments)
 
 
+@pytest.mark.slow
 def test_the_export_gives_the_sets(tagger, tmp_path):
     loaded = tf.saved_model.load(str(tagger.export(tmp_path)))
     labels = loaded.signatures["serving_default"](text=tf.constant(NEW))["labels"].numpy().astype(str)
