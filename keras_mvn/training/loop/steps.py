@@ -20,7 +20,6 @@ from keras_mvn.training.optimizers import make_optimizer
 from keras_mvn.training.readers import Reader
 
 BATCHES_AHEAD = 32
-DEFAULT_EXECUTOR, ONE_THREAD = "", "SINGLE_THREADED_EXECUTOR"
 
 
 class NetworkFitter:
@@ -38,7 +37,6 @@ class NetworkFitter:
             self.network = self._build(policy)
             self._compile()
         self.is_slow = reader.is_slow or self.network.reads_sentences
-        self._executor: str | None = None
         self._variables = [*self.network.variables, *self.network.optimizer.variables]
         self._trainable = self.network.named_variables()
         self.initial_snapshot = self.snapshot()
@@ -95,26 +93,9 @@ class NetworkFitter:
         return iter(self._strategy.experimental_distribute_dataset(dataset.with_options(options)))
 
     def run_steps(self, batches: Any, count: int) -> None:
-        if self._executor is None:
-            self._executor = self._choose_executor(batches)
         # Within one call, a collective op must keep its shape, and the number of embedding rows differs by step.
         for steps in [1] * count if self._strategy.num_replicas_in_sync > 1 else [count]:
-            with tf.experimental.function_executor_type(self._executor):
-                self.step_loop(batches, tf.constant(steps))
-
-    def _choose_executor(self, batches: Any) -> str:
-        """On a CPU, a small network's ops are over sooner than they can be handed to another thread."""
-        if self.is_slow or self._strategy is not tf.distribute.get_strategy() or tf.config.get_visible_devices("GPU"):
-            return DEFAULT_EXECUTOR
-        with tf.experimental.function_executor_type(ONE_THREAD):
-            graph = self.step_loop.get_concrete_function(batches, tf.constant(1)).graph.as_graph_def()
-        # That executor can hang on control flow within a step, such as the branches of loss scaling.
-        attributes = (
-            value for part in graph.library.function for node in part.node_def for value in node.attr.values()
-        )
-        return (
-            DEFAULT_EXECUTOR if any(value.HasField("func") or value.list.func for value in attributes) else ONE_THREAD
-        )
+            self.step_loop(batches, tf.constant(steps))
 
     def _step_loop(self, batches: Any, count: tf.Tensor) -> None:
         def step(done: tf.Tensor) -> list[tf.Tensor]:
