@@ -51,11 +51,13 @@ def unknown_texts(bench, options):
     for title, (classifier, texts, how) in cases.items():
         answers = {effort: classifier.predict(texts, effort=effort, **how) for effort in ("fast", "auto")}
         yield {"Texts": title, **{f"`{effort}`": f"{pd.isna(given).mean():.1%}" for effort, given in answers.items()}}
-    row = {"Texts": "The others, with the unknown score cut where it keeps 95% of its own"}
-    for effort in ("fast", "auto"):
-        scores = half.predict_details(test.text, effort=effort)["unknown"]
-        row[f"`{effort}`"] = f"{np.mean(scores[~is_own] > np.quantile(scores[is_own], 0.95)):.1%}"
-    yield row
+    details = {effort: half.predict_details(test.text, effort=effort) for effort in ("fast", "auto")}
+    for title, column, sign in (("the unknown score", "unknown", 1), ("confidence", "confidence", -1)):
+        row = {"Texts": f"The others, with {title} cut where it keeps 95% of its own"}
+        for effort, found in details.items():
+            doubt = sign * found[column]
+            row[f"`{effort}`"] = f"{np.mean(doubt[~is_own] > np.quantile(doubt[is_own], 0.95)):.1%}"
+        yield row
 
 
 def explanations(bench, options):
