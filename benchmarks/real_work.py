@@ -85,8 +85,6 @@ def explanations(bench, options):
             "attention": lambda each: np.sum(list(each.attention.values()), axis=0),
             "random": lambda each: random.random(len(each.words)),
         }
-        if effort != "fast":  # The frozen encoder's stage shows no attention.
-            del rankings["attention"]
         return {"falls": {way: fall(ranking) for way, ranking in rankings.items()}, "speed": len(texts) / seconds}
 
     for name, effort in product(options.sets, EXPLAINED_TEXTS):
