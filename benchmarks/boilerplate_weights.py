@@ -38,9 +38,9 @@ def loss_on(known: list[str], held_out: list[str], pieces: list[str]):
     parts, is_message = zip(*(part for mail in mails for part in mail), strict=True)
     blocks, _ = layer.blocks(as_strings(parts))
     first_parts = np.cumsum([0, *map(len, mails)])
-    inputs = layer.inputs(tf.RaggedTensor.from_row_splits(blocks.values, blocks.row_splits.numpy()[first_parts]))
+    inputs = layer.inputs(blocks._replace(splits=tf.gather(blocks.splits, first_parts)))
     grid = inputs["grid"].numpy()
-    targets = np.pad(np.repeat(is_message, blocks.row_lengths()), (1, 0))[grid].astype("f")
+    targets = np.pad(np.repeat(is_message, blocks.counts()), (1, 0))[grid].astype("f")
     costs = np.pad(np.sqrt(inputs["lengths"]), (1, 0))[grid] * np.where(targets, COST_OF_LOSING_MESSAGE, 1)
     costs = costs * (grid[:, 1:2] > 0)  # A lone block always stays.
 

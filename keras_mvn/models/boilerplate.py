@@ -8,13 +8,13 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-import tensorflow_text as tf_text
 
 from keras_mvn.layers.common import Tensor
 from keras_mvn.layers.ngram_keys import is_pair, pack_pairs
 from keras_mvn.text import BaseTokenizer, portable
 from keras_mvn.text.markup import remove_markup
 from keras_mvn.text.normalization import CONTINUATION
+from keras_mvn.text.pieces import Pieces, split_pieces
 from keras_mvn.text.string_ops import change_where, contains, well_formed
 
 # A block is a run of quoted lines, or a line with those that continue it: wrapped text and the items of a list.
@@ -154,34 +154,33 @@ class Boilerplate(keras.layers.Layer):
     def _remove(self, texts: Tensor) -> Tensor:
         blocks, by_sentence = self.blocks(texts)
         keeps = self.keeps(**self.inputs(blocks), by_sentence=by_sentence)
-        places = tf.minimum(tf.ragged.range(blocks.row_lengths()).values, MAX_BLOCKS - 1)
-        keep = tf.gather_nd(keeps, tf.stack([blocks.value_rowids(), places], axis=1))
-        kept = tf.ragged.boolean_mask(blocks, blocks.with_values(keep))
+        places = tf.minimum(blocks.places(), MAX_BLOCKS - 1)
+        kept = blocks.where(tf.gather_nd(keeps, tf.stack([blocks.rows(), places], axis=1)))
         # The tokenisers remove markup again, so what looks like it must be escaped.
-        joined = tf.strings.reduce_join(kept, axis=1, separator="\n")
+        joined = tf.strings.unsorted_segment_join(kept.values, kept.rows(), tf.size(texts), separator="\n")
         escaped = tf.strings.regex_replace(tf.strings.regex_replace(joined, "&", "&amp;"), "<", "&lt;")
-        return tf.where(kept.row_lengths() < blocks.row_lengths(), escaped, texts)
+        return tf.where(kept.counts() < blocks.counts(), escaped, texts)
 
-    def blocks(self, texts: Tensor) -> tuple[tf.RaggedTensor, Tensor]:
+    def blocks(self, texts: Tensor) -> tuple[Pieces, Tensor]:
         """The blocks of each text, without markup, and whether they are sentences."""
         shown = well_formed(tf.strings.substr(remove_markup(texts, self._markup), 0, self._markup.max_bytes))
-        by_sentence = self._is_long(shown) & (_matches(shown, self.settings.block).row_lengths() == 1)
+        by_sentence = self._is_long(shown) & (_matches(shown, self.settings.block).counts() == 1)
         lines = _matches(tf.where(by_sentence, "", shown), self.settings.block)
         sentences = _matches(tf.where(by_sentence, shown, ""), self.settings.sentence)
-        return tf.concat([lines, sentences], axis=1), by_sentence
+        return lines.followed_by(sentences), by_sentence
 
-    def inputs(self, blocks: tf.RaggedTensor) -> dict[str, Tensor]:
+    def inputs(self, blocks: Pieces) -> dict[str, Tensor]:
         """The arguments of `log_odds` that describe the blocks."""
-        judged = blocks[:, :MAX_BLOCKS]
+        judged = blocks.where(blocks.places() < MAX_BLOCKS)
         starts = tf.strings.substr(judged.values, 0, JUDGED_CHARACTERS, unit="UTF8_CHAR")
         ids, _ = self._tokenize(starts)
         marks = [tf.strings.regex_full_match(starts, pattern) for pattern in self.settings.marks.values()]
-        numbers = judged.with_values(tf.range(tf.size(starts)) + 1)
+        numbers = judged.ragged(tf.range(tf.size(starts)) + 1)
         return {
             "ids": tf.concat([tf.zeros((ids.nrows(), 1), tf.int32), ids], axis=1).values,
             "lengths": tf.cast(ids.row_lengths(), tf.int32),
             "marks": tf.cast(tf.stack(marks, axis=1), tf.float32),
-            "grid": numbers.to_tensor(shape=tf.stack([-1, tf.maximum(tf.reduce_max(judged.row_lengths()), 1)])),
+            "grid": numbers.to_tensor(shape=tf.stack([-1, tf.maximum(tf.reduce_max(judged.counts()), 1)])),
         }
 
     def keeps(self, **inputs: Tensor) -> Tensor:
@@ -238,8 +237,8 @@ class Boilerplate(keras.layers.Layer):
         }
 
 
-def _matches(texts: Tensor, pattern: str) -> tf.RaggedTensor:
-    return tf_text.regex_split(texts, rf"{pattern}|[\s\p{{Z}}]+", r"(?s)[^\s\p{Z}].*")
+def _matches(texts: Tensor, pattern: str) -> Pieces:
+    return split_pieces(texts, rf"{pattern}|[\s\p{{Z}}]+", r"(?s)[^\s\p{Z}].*")
 
 
 def _in_grid(values: Tensor, grid: Tensor) -> Tensor:

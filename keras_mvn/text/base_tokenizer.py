@@ -1,23 +1,15 @@
 """What training, prediction and the export ask of any tokeniser."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import tensorflow as tf
-import tensorflow_text as tf_text
 
 from keras_mvn.text.markup import is_html
 from keras_mvn.text.normalization import MAX_BYTES_PER_TOKEN, readable_start
+from keras_mvn.text.pieces import Pieces, split_pieces
 from keras_mvn.text.rules import Rules
-
-
-class Words(NamedTuple):
-    """The words of each text as they were written, and their byte offsets. Each is ragged, `(batch, words)`."""
-
-    words: tf.RaggedTensor
-    starts: tf.RaggedTensor
-    ends: tf.RaggedTensor
 
 
 class BaseTokenizer(keras.layers.Layer):
@@ -76,7 +68,7 @@ class BaseTokenizer(keras.layers.Layer):
         ids = self._ids(starts)
         return ids, too_many_bytes | (ids.row_lengths() > self.max_tokens)
 
-    def find_words(self, texts: tf.Tensor) -> Words:
+    def find_words(self, texts: tf.Tensor) -> Pieces:
         """The first `max_tokens` words of each text, for explanations. `texts` must be `well_formed`."""
         rules, markup = self.rules, self.rules.markup
         starts = tf.strings.substr(texts, 0, self.max_tokens * MAX_BYTES_PER_TOKEN, unit="UTF8_CHAR")
@@ -87,8 +79,8 @@ class BaseTokenizer(keras.layers.Layer):
             html = is_html(pages, markup)
             plain = _matches(tf.where(html, "", starts), rules.word, rules.gap)
             shown = _matches(tf.where(html, pages, ""), rules.word, f"{markup.tag}|{rules.gap}")
-            found = Words(*(tf.concat(parts, axis=1) for parts in zip(plain, shown, strict=True)))
-        return Words(*(part[:, : self.max_tokens] for part in found))
+            found = plain.followed_by(shown)
+        return found.where(found.places() < self.max_tokens)
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:
         ids, _ = self.tokenize(tf.reshape(texts, (-1,)))
@@ -101,7 +93,6 @@ class BaseTokenizer(keras.layers.Layer):
         return {**super().get_config(), "max_tokens": self.max_tokens, "rules": self.rules.to_json()}
 
 
-def _matches(texts: tf.Tensor, word: str, gap: str) -> Words:
-    found = Words(*tf_text.regex_split_with_offsets(texts, f"{gap}|{word}", "(?s).*"))
-    is_word = found.words.with_values(~tf.strings.regex_full_match(found.words.values, gap))
-    return Words(*(tf.ragged.boolean_mask(part, is_word) for part in found))
+def _matches(texts: tf.Tensor, word: str, gap: str) -> Pieces:
+    found = split_pieces(texts, f"{gap}|{word}", "(?s).*")
+    return found.where(~tf.strings.regex_full_match(found.values, gap))

@@ -14,6 +14,7 @@ from keras_mvn.errors import import_extra
 from keras_mvn.text import portable
 from keras_mvn.text.base_tokenizer import BaseTokenizer
 from keras_mvn.text.normalization import PADDING, rewrite, well_formed, word_piece_op
+from keras_mvn.text.pieces import split_pieces
 from keras_mvn.text.rule_sets import default_rules, format_1_rules, raw_text_rules
 from keras_mvn.text.rules import Replacement, Rules
 from keras_mvn.text.unigram_model import read_unigram_model
@@ -167,11 +168,11 @@ class BytePairTokenizer(EncoderTokenizer):
     def encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         marked = tf.strings.regex_replace(texts, rf"[{_SPACE}][^{_SPACE}]", rf"{_BREAK}\0")
         marked = tf.strings.regex_replace(marked, _LONG_RUN, rf"\0{_BREAK}")
-        words = tf_text.regex_split(marked, f"{_BYTE_PAIR_WORD}|{_BREAK}", _BYTE_PAIR_WORD)
+        words = split_pieces(marked, f"{_BYTE_PAIR_WORD}|{_BREAK}", _BYTE_PAIR_WORD)
         distinct, places = tf.unique(words.values)
         tokens = self._merge(self.letters.lookup(tf.strings.bytes_split(distinct)))
         ids = tf.gather(tokens.with_values(self.ids.lookup(tokens.values)), places)
-        return tf.RaggedTensor.from_row_splits(ids.values, tf.gather(ids.row_splits, words.row_splits), validate=False)
+        return tf.RaggedTensor.from_row_splits(ids.values, tf.gather(ids.row_splits, words.splits), validate=False)
 
     def pipeline(self) -> tokenizers.Tokenizer:
         merges = [(first, second) for first, second in (rule.split(" ") for rule in self.merges.split("\n"))]

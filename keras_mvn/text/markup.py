@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text as tf_text
 
+from keras_mvn.text.pieces import split_pieces
 from keras_mvn.text.rules import Markup, Table
 from keras_mvn.text.string_ops import change_where, contains, well_formed
 
@@ -35,7 +35,7 @@ def remove_markup(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
 
 
 def _decode_entities(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
-    pieces = tf_text.regex_split(texts, markup.entity, markup.entity)
+    pieces = split_pieces(texts, markup.entity, markup.entity)
     places = tf.where(tf.strings.regex_full_match(pieces.values, markup.entity))
     entities = tf.gather_nd(pieces.values, places)
     is_number = tf.strings.regex_full_match(entities, "&#.*")
@@ -46,7 +46,7 @@ def _decode_entities(texts: tf.Tensor, markup: Markup) -> tf.Tensor:
     keys = tf.where(is_number, "&#" + tf.strings.as_string(codes) + ";", entities)
     decoded = _look_up(keys, markup.entities, tf.where(is_number, characters, entities))
     values = tf.tensor_scatter_nd_update(pieces.values, places, decoded)
-    return tf.strings.unsorted_segment_join(values, pieces.value_rowids(), tf.size(texts))
+    return tf.strings.unsorted_segment_join(values, pieces.rows(), tf.size(texts))
 
 
 def _code_points(entities: tf.Tensor) -> tf.Tensor:

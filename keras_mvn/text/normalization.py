@@ -9,6 +9,7 @@ import tensorflow_text as tf_text
 
 from keras_mvn.text.character_table import map_characters
 from keras_mvn.text.markup import remove_markup
+from keras_mvn.text.pieces import split_pieces
 from keras_mvn.text.rule_sets import PLACEHOLDER as PLACEHOLDER
 from keras_mvn.text.rule_sets import default_rules
 from keras_mvn.text.rules import Replacement, Rules
@@ -81,7 +82,7 @@ def normalize(texts: tf.Tensor, max_tokens: int, rules: Rules | None = None) -> 
 def split_sentences(normalized: tf.Tensor) -> tf.RaggedTensor:
     """Splits after closing punctuation and at blank lines. Single line breaks are often mere wrapping."""
     without_nul = tf.strings.regex_replace(normalized, r"\x00", " ")  # The splitter would stop at one.
-    return tf_text.regex_split(tf.strings.regex_replace(without_nul, _SENTENCE_MARK, "\\0\n\n"), r"\n\s*\n\s*")
+    return split_pieces(tf.strings.regex_replace(without_nul, _SENTENCE_MARK, "\\0\n\n"), r"\n\s*\n\s*").ragged()
 
 
 def word_piece_op(vocabulary: list[str], max_word_bytes: int = MAX_WORD_BYTES) -> tf_text.FastWordpieceTokenizer:

@@ -42,7 +42,7 @@ def learn_boilerplate(texts: Texts, corpus: Corpus, rows: np.ndarray, keys: np.n
     settings = dataclasses.replace(text_statistics(corpus, rows, keys), most_characters=most_characters)
     layer = Boilerplate(corpus.tokenizer, keys, settings)
     blocks, by_sentence = layer.blocks(as_strings(sample))
-    if np.mean((blocks.row_lengths().numpy() > 1) & (corpus.lengths[tried] > DOCUMENT_TOKENS)) > DOCUMENT_FRACTION:
+    if np.mean((blocks.counts().numpy() > 1) & (corpus.lengths[tried] > DOCUMENT_TOKENS)) > DOCUMENT_FRACTION:
         return None
     inputs = layer.inputs(blocks)
     odds, grid = layer.log_odds(**inputs, by_sentence=by_sentence).numpy(), inputs["grid"].numpy()

@@ -95,7 +95,7 @@ def test_sentence_pieces_get_equal_ids():
 @pytest.mark.parametrize("kind", ["default", "format 1"])
 def test_both_find_the_same_words(kind):
     layer, texts = KINDS[kind](8), TICKETS[:50] + odd_texts(1500)
-    expected, twin = layer.find_words(well_formed(as_strings(texts))).words.to_list(), twin_of(layer)
+    expected, twin = layer.find_words(well_formed(as_strings(texts))).ragged().to_list(), twin_of(layer)
     assert [[text[a:b].encode(errors="replace") for a, b in twin.words(text)] for text in texts] == expected
 
 

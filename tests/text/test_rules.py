@@ -130,5 +130,5 @@ def test_words_for_explanations_point_past_markup():
     texts = [f"{STYLE}<p class=x>Don&#39;t call&nbsp;555/013/4567, caf&eacute;</p>", "a <div> &amp;"]
     found = Tokenizer(["a"], max_tokens=8).find_words(well_formed(tf.constant(texts)))
     expected = [["Don&#39;t", "call", "555/013/4567", ",", "caf&eacute;"], ["a", "<", "div", ">", "&amp;"]]
-    spans = zip(texts, found.starts.to_list(), found.ends.to_list(), strict=True)
+    spans = zip(texts, found.ragged(found.starts).to_list(), found.ragged(found.ends).to_list(), strict=True)
     assert [[text[a:b] for a, b in zip(starts, ends, strict=True)] for text, starts, ends in spans] == expected

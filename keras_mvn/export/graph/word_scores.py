@@ -41,17 +41,15 @@ def score_words(graph: ServingGraph, texts: Tensor, label: Tensor, effort: Tenso
     baselines = _log_odds(tf.gather(empty, stage_of_text), labels, graph.multi_label)
 
     texts = tf.strings.substr(well_formed(texts), 0, rules.EXPLAINED_CHARACTERS, unit="UTF8_CHAR")
-    words, starts, ends = graph.tokenizer.find_words(texts)
-    counts, text_of_word = tf.cast(words.row_lengths(), tf.int32), tf.cast(words.value_rowids(), tf.int32)
-    starts, ends = tf.cast(starts.values, tf.int32), tf.cast(ends.values, tf.int32)
+    words = graph.tokenizer.find_words(texts)
+    counts, text_of_word, starts, ends = words.counts(), words.rows(), words.starts, words.ends
 
     by_encoder = tf.maximum(rules.ENCODER_WORDS_PER_TEXT // tf.maximum(counts, 1), rules.LEAST_ENCODER_DELETIONS)
     deletions = tf.minimum(
         counts, tf.where(passed_on | graph.starts_with_transformer, by_encoder, rules.MOST_DELETIONS)
     )
-    place = tf.range(tf.size(starts)) - tf.gather(tf.cumsum(counts, exclusive=True), text_of_word)
     first, own, length = (tf.gather(x, text_of_word) for x in (tf.cumsum(deletions, exclusive=True), deletions, counts))
-    deletion_of_word = first + place * own // length
+    deletion_of_word = first + words.places() * own // length
     sources = tf.math.segment_min(text_of_word, deletion_of_word)
     spans = tf.math.segment_min(starts, deletion_of_word), tf.math.segment_max(ends, deletion_of_word)
     drops = tf.gather(whole, sources) - _log_odds_without(graph, texts, labels, efforts, sources, *spans)
