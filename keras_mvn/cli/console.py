@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from keras_mvn.classifier import TextClassifier
 
+# Keras loads these if it can, for features that no command uses. Together they take two seconds.
+KERAS_EXTRAS = ("matplotlib.pyplot", "pandas", "sklearn")
+
 
 def show_messages() -> None:
     logger = logging.getLogger("keras_mvn")
@@ -28,8 +31,7 @@ def load_tensorflow_quietly() -> None:
     original = os.dup(2)
     # The import makes many lasting objects. Searching them for garbage, now, later and at exit, takes seconds.
     gc.disable()
-    # Keras loads pyplot if it can, only to draw images.
-    hides_pyplot = sys.modules.setdefault("matplotlib.pyplot", None) is None  # type: ignore[arg-type]
+    hidden = [name for name in KERAS_EXTRAS if sys.modules.setdefault(name, None) is None]  # type: ignore[arg-type]
     try:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
@@ -38,8 +40,8 @@ def load_tensorflow_quietly() -> None:
         tensorflow.config.list_physical_devices()
         tensorflow.get_logger().setLevel(logging.ERROR)
     finally:
-        if hides_pyplot:
-            del sys.modules["matplotlib.pyplot"]
+        for name in hidden:
+            del sys.modules[name]
         gc.freeze()
         gc.enable()
         os.dup2(original, 2)

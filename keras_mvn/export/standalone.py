@@ -11,7 +11,8 @@ from pathlib import Path
 
 
 def main(export: str, requests: str, answers: str) -> None:
-    sys.modules["keras_mvn"] = None  # type: ignore[assignment]
+    # The server has none of these. Keras would spend seconds loading the last three.
+    sys.modules.update(dict.fromkeys(["keras_mvn", "matplotlib", "pandas", "sklearn"]))  # type: ignore[arg-type]
     gc.disable()  # This process is brief, and would spend seconds looking for garbage.
     import tensorflow as tf
     import tensorflow_text  # noqa: F401  Registers the ops that the server links in.
