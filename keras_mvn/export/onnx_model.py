@@ -14,7 +14,7 @@ import tensorflow as tf
 from onnx import helper, numpy_helper
 from onnx.external_data_helper import set_external_data
 
-from keras_mvn.export.graph.folded import fold, folded_ngram_logits, ngram_row_logits
+from keras_mvn.export.graph.folded import fold
 from keras_mvn.export.onnx_graph import to_onnx
 from keras_mvn.export.onnx_int8 import encoder_graph
 from keras_mvn.export.requests import probe_texts
@@ -109,10 +109,8 @@ def _fast_graphs(model: TextModel) -> Graphs:
 
     def scores(ids: Tensor, ngram_rows: Tensor | None = None, **rows: Tensor) -> dict[str, Tensor]:
         ngram_logits = None
-        if ngrams is not None and ngrams.once:
-            ngram_logits = ngram_row_logits(ngrams, ngram_rows)
-        elif ngrams is not None:
-            ngram_logits = folded_ngram_logits(ngrams, ids)
+        if ngrams is not None:
+            ngram_logits = ngrams.score_rows(ngram_rows) if ngrams.once else ngrams.folded_scores(ids)
         return _with_label_sets(model, model.fast_outputs(network.logits(ids, **rows), ids, ngram_logits))
 
     if ngrams is None or not ngrams.once:

@@ -6,7 +6,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_mvn.layers.common import Shape, Tensor, register, save_compactly
-from keras_mvn.layers.ngram_keys import START, is_pair, pack_pairs
+from keras_mvn.layers.ngram_keys import START, is_pair, pack_pairs, unpack
+
+# Up to this width, onnxruntime reads a table quicker value by value than row by row.
+NARROW_TABLE = 8
 
 
 @register
@@ -73,6 +76,21 @@ class NgramBranch(keras.layers.Layer):
         weights, squared_norms = tf.split(sums, [self.num_classes, 1], axis=1)
         return weights * tf.math.rsqrt(tf.maximum(squared_norms, 1e-12)) + self.bias
 
+    def score_rows(self, rows: Tensor) -> Tensor:
+        """The scores of texts whose n-grams have these `(batch, count)` table rows, in ops that ONNX has."""
+        return self.scores(_summed_rows(tf.convert_to_tensor(self.table), rows))
+
+    def folded_scores(self, ids: Tensor) -> Tensor:
+        """As `score_rows` for all of the texts' n-grams, repeats included, with one look-up for each token.
+
+        A pair implies its last token, so that token's row is added to the pair's. onnxruntime does so as it loads.
+        """
+        with tf.init_scope():
+            _, last_ids = unpack(self.keys)
+            implied = tf.constant(np.pad(self.token_rows(last_ids).numpy() * is_pair(self.keys), (1, 0)))
+        table, rows = tf.convert_to_tensor(self.table), tf.maximum(self.token_rows(ids), self.pair_rows(ids))
+        return self.scores(_summed_rows(table + tf.gather(table, implied), rows))
+
     def call(self, ids: Tensor) -> Tensor:
         rows, table = self.rows(ids), self.table.value
         texts = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(rows))
@@ -98,3 +116,12 @@ class NgramBranch(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "NgramBranch":
         return cls(**{**config, "keys": np.frombuffer(base64.b64decode(config["keys"]), "<i8")})
+
+
+def _summed_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """For each text, the sum of the table's `(batch, count)` rows. ONNX has no sparse sum."""
+    width = table.shape[1]
+    if width > NARROW_TABLE:
+        return tf.reduce_sum(tf.gather(table, rows), axis=1)
+    cells = rows * width + np.arange(width, dtype=np.int32)[:, None, None]
+    return tf.transpose(tf.reduce_sum(tf.gather(tf.reshape(table, (-1,)), cells), axis=2))

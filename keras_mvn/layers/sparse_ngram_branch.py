@@ -33,8 +33,7 @@ class SparseNgramBranch(NgramBranch):
     def is_class_weight(self) -> Any:
         return self.columns.numpy()[:, None] < self.num_classes
 
-    def summed_rows(self, rows: Tensor) -> Tensor:
-        """For each text, the sum of the table's `(batch, count)` rows."""
+    def score_rows(self, rows: Tensor) -> Tensor:
         starts = tf.gather(self.starts.value, rows)
         sizes = tf.gather(self.starts.value, rows + 1) - starts
         found = tf.cast(tf.where(tf.range(tf.reduce_max(sizes)) < sizes[:, :, None]), tf.int32)
@@ -44,14 +43,17 @@ class SparseNgramBranch(NgramBranch):
         cells = texts * width + tf.gather(self.columns.value, places)
         values = tf.reshape(tf.gather(self.table.value, places), (-1,))
         sums = tf.tensor_scatter_nd_add(tf.zeros([tf.shape(rows)[0] * width]), cells[:, None], values)
-        return tf.reshape(sums, (-1, width))
+        return self.scores(tf.reshape(sums, (-1, width)))
+
+    def folded_scores(self, ids: Tensor) -> Tensor:
+        return self.score_rows(self.rows(ids))
 
     def call(self, ids: Tensor) -> Tensor:
         rows = self.rows(ids)
         if self.once:
             rows = tf.sort(rows)
             rows *= tf.cast(tf.not_equal(rows, tf.pad(rows, [[0, 0], [1, 0]])[:, :-1]), tf.int32)
-        return self.scores(self.summed_rows(rows))
+        return self.score_rows(rows)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "entries": self.entries}

@@ -1,4 +1,4 @@
-"""Quicker forms of the fast stage's branches, with everything that depends only on the token worked out in advance."""
+"""A quicker form of a view network, with everything that depends only on the token worked out in advance."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,14 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from keras_mvn.layers.common import MASKED_SCORE, Tensor
-from keras_mvn.layers.ngram_branch import NgramBranch
-from keras_mvn.layers.ngram_keys import is_pair, unpack
-from keras_mvn.layers.sparse_ngram_branch import SparseNgramBranch
 from keras_mvn.models import ViewNetwork
 
 FOLDED_AT_ONCE = 8192
-# Up to this width, onnxruntime reads a table quicker value by value than row by row.
-NARROW_TABLE = 8
 
 # Makes what `tf.gather` reads rows from.
 MakeTable = Callable[[np.ndarray], Any]
@@ -73,35 +68,3 @@ class FoldedViews:
 def fold(network: Any, make_table: MakeTable = float_table) -> Any:
     """The quickest thing that has the network's `logits`: its folded form, or else the network itself."""
     return FoldedViews(network, make_table) if network.folds else network
-
-
-def folded_ngram_logits(branch: NgramBranch, ids: Tensor) -> Tensor:
-    """The logits of a branch that counts repeats, with one look-up for each token rather than two.
-
-    A pair implies its last token, so that token's row is added to the pair's. onnxruntime does so once, as it loads.
-    """
-    if isinstance(branch, SparseNgramBranch):
-        return ngram_row_logits(branch, branch.rows(ids))
-    with tf.init_scope():
-        _, last_ids = unpack(branch.keys)
-        implied = tf.constant(np.pad(branch.token_rows(last_ids).numpy() * is_pair(branch.keys), (1, 0)))
-
-    table = tf.convert_to_tensor(branch.table)
-    rows = tf.maximum(branch.token_rows(ids), branch.pair_rows(ids))
-    return branch.scores(summed_rows(table + tf.gather(table, implied), rows))
-
-
-def ngram_row_logits(branch: NgramBranch, rows: Tensor) -> Tensor:
-    """The logits of texts whose n-grams have these `(batch, count)` table rows."""
-    if isinstance(branch, SparseNgramBranch):
-        return branch.scores(branch.summed_rows(rows))
-    return branch.scores(summed_rows(tf.convert_to_tensor(branch.table), rows))
-
-
-def summed_rows(table: Tensor, rows: Tensor) -> Tensor:
-    """For each text, the sum of the table's `(batch, count)` rows. ONNX has no sparse sum."""
-    width = table.shape[1]
-    if width > NARROW_TABLE:
-        return tf.reduce_sum(tf.gather(table, rows), axis=1)
-    cells = rows * width + np.arange(width, dtype=np.int32)[:, None, None]
-    return tf.transpose(tf.reduce_sum(tf.gather(tf.reshape(table, (-1,)), cells), axis=2))
