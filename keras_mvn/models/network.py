@@ -102,12 +102,8 @@ class Network(keras.Model):
         """Connects the layers. Runs on symbolic tensors to define the model, and on real ones to predict."""
         raise NotImplementedError
 
-    def named_variables(self) -> dict[str, keras.Variable]:
-        """Each trainable weight, under a name that any network of this architecture gives it."""
-        return dict(_by_name(self))
-
     def named_weights(self) -> Weights:
-        """A copy of each of `named_variables`."""
+        """A copy of each trainable weight, under a name that any network of this architecture gives it."""
         return {name: weight.numpy() for name, weight in _by_name(self)}
 
     def assign_weights(self, weights: Weights) -> None:

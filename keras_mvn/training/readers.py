@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,9 +14,6 @@ from keras_mvn.text import BaseTokenizer
 from keras_mvn.text.normalization import RESERVED_TOKENS
 from keras_mvn.training.rows import Rows
 from keras_mvn.training.schedule import Schedule, embedding_schedule, fine_tuning_schedule
-
-# With very many classes, the output layer takes most of the time. Epochs times rows times classes stay within this.
-MOST_SCORES, EPOCH_RANGE = 400_000_000, (2, 40)
 
 
 class Reader(ABC):
@@ -72,11 +69,7 @@ class TableReader(Reader):
         return self.table if self.is_pretrained else None
 
     def schedule(self, settings: Settings, rows: Rows) -> Schedule:
-        texts = int(rows.is_real[rows.training_and_held_out].sum())
-        schedule = embedding_schedule(settings, texts)
-        if schedule.epochs or not rows.has_many_classes:
-            return schedule
-        return replace(schedule, epochs=int(np.clip(MOST_SCORES // (max(texts, 1) * rows.num_classes), *EPOCH_RANGE)))
+        return embedding_schedule(settings, int(rows.is_real[rows.training_and_held_out].sum()), rows.num_classes)
 
     def trained_tokens(self, token_counts: np.ndarray) -> np.ndarray:
         return np.union1d(np.flatnonzero(token_counts), np.arange(len(RESERVED_TOKENS)))

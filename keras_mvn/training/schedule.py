@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from keras_mvn.config import Settings
+from keras_mvn.data import limits
 from keras_mvn.models import NETWORKS
 
 LEARNING_RATE = 0.003
 # From this many texts on, embeddings have enough examples to move freely without overfitting.
 MANY_TEXTS = 50_000
+# With very many classes, the output layer takes most of the time. Epochs times rows times classes stay within this.
+MOST_SCORES, EPOCH_RANGE = 400_000_000, (2, 40)
 # Fine-tuning. A narrow encoder tolerates, and needs, larger steps than a wide one.
 HEAD_RATE, NARROW_ENCODER, NARROW_RATE, WIDE_RATE = 0.0005, 384, 1e-4, 3e-5
 TUNING_STEPS, TUNING_STEPS_PER_CLASS, MOST_TUNING_EPOCHS = 600, 12, 10
@@ -35,7 +38,7 @@ class Schedule:
     anneals: bool = False
 
 
-def embedding_schedule(settings: Settings, texts: int) -> Schedule:
+def embedding_schedule(settings: Settings, texts: int, num_classes: int) -> Schedule:
     """For a network that starts from an embedding table."""
     many = texts >= MANY_TEXTS
     defaults: dict[str, Any] = {
@@ -44,6 +47,8 @@ def embedding_schedule(settings: Settings, texts: int) -> Schedule:
         "embedding_dropout": 0.2 if many else 0.5,
         "embedding_rate": 1.0 if many else 0.3,
     }
+    if num_classes > limits.MANY_CLASSES:
+        defaults["epochs"] = int(np.clip(MOST_SCORES // (max(texts, 1) * num_classes), *EPOCH_RANGE))
     return Schedule(**defaults | _stated(settings))
 
 

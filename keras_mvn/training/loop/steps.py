@@ -38,7 +38,6 @@ class NetworkFitter:
             self._compile()
         self.is_slow = reader.is_slow or self.network.reads_sentences
         self._variables = [*self.network.variables, *self.network.optimizer.variables]
-        self._trainable = self.network.named_variables()
         self.initial_snapshot = self.snapshot()
         self.step_loop = tf.function(self._step_loop, autograph=False)
         # A plain copy scores other weights without disturbing the replicas.
@@ -111,7 +110,7 @@ class NetworkFitter:
         return {name: float(value) for name, value in logs.items()}
 
     def weights(self) -> Weights:
-        return {name: weight.numpy() for name, weight in self._trainable.items()}
+        return self.network.named_weights()
 
     def snapshot(self) -> list[np.ndarray]:
         """All that training changes: the weights, and the state of the optimiser and of dropout."""
