@@ -11,7 +11,7 @@ import tensorflow as tf
 from keras_mvn.layers.common import Tensor
 
 # Sequences advanced together: enough for efficient products, few enough for a turn's tensors to stay in the cache.
-BLOCK = 64
+BLOCK = 128
 
 
 class _Schedule(NamedTuple):
