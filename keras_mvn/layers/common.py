@@ -22,6 +22,14 @@ def require_positive(**arguments: int) -> None:
             raise ValueError(f"`{name}` must be at least 1, got {value}.")
 
 
+def stated_mode(training: bool | None) -> dict[str, bool]:
+    """The `training` keyword for a layer's call, or no keyword if it is None.
+
+    A functional model keeps whatever value a layer was connected with, even None, and would then never use dropout.
+    """
+    return {} if training is None else {"training": training}
+
+
 def masked_softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
     """Softmax over the last axis. Masked places get exactly zero, even when all are masked."""
     if mask is None:

@@ -2,7 +2,7 @@
 
 import keras
 
-from keras_mvn.layers.common import Tensor, register
+from keras_mvn.layers.common import Tensor, register, stated_mode
 from keras_mvn.models.multi_binary import MultiBinaryObjective
 from keras_mvn.models.multi_view import ViewNetwork
 
@@ -24,8 +24,8 @@ class AdversarialMultiViewNetwork(MultiBinaryObjective, ViewNetwork):
         self.dropout = keras.layers.Dropout(self.settings.dropout, name="dropout")
         self.heads = self.make_heads(class_dim=self.settings.class_dim)
 
-    def encode(self, ids: Tensor, training: bool = False) -> tuple[Tensor, None]:
-        return self.dropout(self.views(ids, training), training=training), None
+    def encode(self, ids: Tensor, training: bool | None = None) -> tuple[Tensor, None]:
+        return self.dropout(self.views(ids, training), **stated_mode(training)), None
 
     def classify(self, views: Tensor) -> Tensor:
         return self.heads(self.dropout(views))

@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_mvn.config import Pooling
 from keras_mvn.layers import DistinctTokens, GroupedPooling, HierarchicalEncoder, SentenceSplitter, TokenDropout
-from keras_mvn.layers.common import Tensor, register
+from keras_mvn.layers.common import Tensor, register, stated_mode
 from keras_mvn.models.multi_binary import MultiBinaryObjective
 from keras_mvn.models.network import Network
 from keras_mvn.text.normalization import RESERVED_TOKENS, SENTENCE_END
@@ -26,14 +26,14 @@ class SentenceNetwork(Network):
         self.token_dropout = TokenDropout(settings.token_dropout, name="mask")
         self.encoder = HierarchicalEncoder(groups, settings.lstm_dim, settings.context_dim, pooling, name="encoder")
 
-    def encode(self, ids: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
+    def encode(self, ids: Tensor, training: bool | None = None) -> tuple[Tensor, Tensor]:
         """The `(batch, sentences, groups, 2 * lstm_dim)` encodings, and their mask."""
         sentences = self.splitter(ids)
         # Unread tokens become padding, so that nothing is computed for them.
         ids = ops.where(ops.greater(sentences, 0), ids, 0)
         tokens, positions = self.distinct_tokens(ids)
-        mask = self.token_dropout(ids, training=training)
-        return self.encoder(self.embedding(tokens), sentences, positions, mask=mask, training=training)
+        mask = self.token_dropout(ids, **stated_mode(training))
+        return self.encoder(self.embedding(tokens), sentences, positions, mask=mask, **stated_mode(training))
 
     def unread(self, ids: Tensor) -> Tensor:
         return self.splitter.unread(ids)

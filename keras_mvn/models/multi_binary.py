@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import keras
 
 from keras_mvn.layers import MultiBinaryHeads, one_vs_rest_loss
-from keras_mvn.layers.common import Tensor
+from keras_mvn.layers.common import Tensor, stated_mode
 from keras_mvn.models.network import Term
 
 
@@ -48,10 +48,10 @@ class MultiBinaryObjective:
             **options,
         )
 
-    def head_outputs(self, ids: Tensor, training: bool = False) -> dict[str, Tensor]:
+    def head_outputs(self, ids: Tensor, training: bool | None = None) -> dict[str, Tensor]:
         """All the outputs of `MultiBinaryHeads`. Symbolic ids work too, to make them part of a larger model."""
         rows, mask = self.encode(ids, training)
-        return self.heads(rows, mask=mask, auxiliary=True, training=training)
+        return self.heads(rows, mask=mask, auxiliary=True, **stated_mode(training))
 
     def attention(self, ids: Tensor) -> dict[str, Tensor]:
         """The `class_specific` and any `adversarial` weights: `(batch, num_classes, sentences or views)`."""

@@ -7,7 +7,7 @@ from keras import ops
 
 from keras_mvn.layers import ConvolutionRows, DistinctTokens, TokenDropout, ViewChain, ViewSelector
 from keras_mvn.layers.byte_dropout import ByteDropout
-from keras_mvn.layers.common import Tensor, register
+from keras_mvn.layers.common import Tensor, register, stated_mode
 from keras_mvn.models.network import Network
 
 
@@ -33,23 +33,23 @@ class ViewNetwork(Network):
             self.selector = ViewSelector(settings.views, settings.selector_dim, word_order, name="selections")
             self.chain = ViewChain(settings.links, name="views")
 
-    def token_rows(self, ids: Tensor, training: bool = False) -> Tensor:
+    def token_rows(self, ids: Tensor, training: bool | None = None) -> Tensor:
         """Each token's feature row, for a network that `folds`."""
-        return self.projection(self.embedding_dropout(self.embedding(ids), training=training))
+        return self.projection(self.embedding_dropout(self.embedding(ids), **stated_mode(training)))
 
-    def feature_rows(self, ids: Tensor, training: bool = False, rows: Tensor | None = None) -> dict[str, Tensor]:
+    def feature_rows(self, ids: Tensor, training: bool | None = None, rows: Tensor | None = None) -> dict[str, Tensor]:
         """What the views select from, as the arguments of `ViewSelector`. `rows` stand in for the transformer's."""
-        mask = self.token_dropout(ids, training=training)
+        mask = self.token_dropout(ids, **stated_mode(training))
         if self.transformer is None:
             tokens, positions = self.distinct_tokens(ids)
             features = {"rows": self.token_rows(tokens, training), "positions": positions, "mask": mask}
         else:
-            features = {"rows": self.transformer(ids, training=training) if rows is None else rows, "mask": mask}
+            features = {"rows": self.transformer(ids, **stated_mode(training)) if rows is None else rows, "mask": mask}
         if self.has_views and self.convolutions is not None:
             features["extra_rows"] = self.convolutions(features["rows"], features.get("positions"), mask=mask)
         return features
 
-    def views(self, ids: Tensor, training: bool = False, rows: Tensor | None = None) -> Tensor:
+    def views(self, ids: Tensor, training: bool | None = None, rows: Tensor | None = None) -> Tensor:
         """The `(batch, views, dim)` views of `(batch, steps)` ids."""
         features = self.feature_rows(ids, training, rows)
         rows = features.pop("rows")
