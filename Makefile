@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 BIN := .venv/bin
 READY := .venv/ready
 

@@ -78,7 +78,7 @@ def main() -> None:
         "largest_difference": float(difference),
         "one_text_median_ms": np.median(single),
         "one_text_p99_ms": np.percentile(single, 99),
-        "eight_callers_agree": all(map(np.array_equal, together, map(served, requests))),
+        "eight_callers_agree": all(map(np.array_equal, together, map(served, requests), strict=True)),
         "awkward_texts_finite": bool(np.isfinite(served(awkward)).all()),
         "awkward_texts_ms": 1000 * timeit.timeit(lambda: served(awkward), number=1),
         "batch_peak_mb": peaks[0],

@@ -68,7 +68,7 @@ def fasttext_line(text: str, *class_numbers: int) -> str:
 
 def _fasttext_lines(rows: pd.DataFrame, prepare: Callable[[str], str]) -> list[str]:
     """Labels become numbers, as they may hold spaces."""
-    return list(map(fasttext_line, map(prepare, rows.text), np.unique(rows.label, return_inverse=True)[1]))
+    return list(map(fasttext_line, map(prepare, rows.text), np.unique(rows.label, return_inverse=True)[1], strict=True))
 
 
 def fasttext_bigrams(rows: pd.DataFrame, prepare: Callable[[str], str] = tokenized, **settings: object) -> Predict:
@@ -118,7 +118,7 @@ def minilm(rows: pd.DataFrame) -> Predict:
         vectors = np.concatenate(sums)[np.argsort(longest_first)]
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    regression = LogisticRegression(C=30, max_iter=300).fit(embed(rows.text.tolist()), rows.label)
+    regression = LogisticRegression(alpha=1 / 30, max_iter=300).fit(embed(rows.text.tolist()), rows.label)
     return lambda texts: regression.predict(embed(texts))
 
 

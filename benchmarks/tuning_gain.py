@@ -45,7 +45,7 @@ def fasttext(bench: Bench, name: str, minutes: float, threads: int) -> dict:
 
 def gain(bench: Bench, options: Namespace) -> list[dict]:
     """With `--at-once 2`, both searches run together, fastText on half the cores."""
-    threads, results = max(len(os.sched_getaffinity(0)) // options.at_once, 1), {}
+    threads, results = max(os.process_cpu_count() // options.at_once, 1), {}
     for name in options.sets:
         with ThreadPoolExecutor(options.at_once) as pool:
             our_job = pool.submit(ours, bench, name, options.minutes, options.seed)

@@ -76,7 +76,7 @@ def take_turns(commands: Mapping[str, Iterable[object]], turns: int) -> dict[str
     """For each side, its facts, and a list of each of its timings. Sides get ready together, but are timed alone."""
     with ExitStack() as stack:
         sides = {name: Side(command, stack) for name, command in commands.items()}
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with ThreadPoolExecutor(os.process_cpu_count()) as pool:
             results = dict(zip(sides, pool.map(Side.start, sides.values()), strict=True))
         for _ in range(turns):
             for name, side in sides.items():

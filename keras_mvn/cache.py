@@ -8,13 +8,11 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 MAX_BYTES = 2**30
 # As many as an interrupted run can lose. A large encoder computes them in a minute or two.
@@ -63,7 +61,7 @@ class VectorCache:
             known |= new
         return np.frombuffer(bytearray().join(map(known.__getitem__, hashes)), "<f4").reshape(len(keys), -1)
 
-    def _transact(self, action: Callable[[sqlite3.Connection], Result]) -> Result | None:
+    def _transact[Result](self, action: Callable[[sqlite3.Connection], Result]) -> Result | None:
         if self.path is None:
             return None
         try:

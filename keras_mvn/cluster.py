@@ -22,7 +22,7 @@ def _place() -> tuple[int, int] | None:
         if len(addresses) < len(workers) or not all(map(ADDRESS.fullmatch, addresses)):
             raise ValueError
         return workers.index((task["type"], int(task["index"]))), len(workers)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         example = '{"cluster": {"worker": ["host0:2222", "host1:2222"]}, "task": {"type": "worker", "index": 0}}'
         raise InputError(f"TF_CONFIG must list each worker's address and name one worker, as in {example}.") from None
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -26,10 +26,8 @@ if TYPE_CHECKING:
     from keras_mvn.evaluation import Evaluation, Outcomes
     from keras_mvn.models.text_model import TextModel
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def also_takes_x_and_y(method: Method) -> Method:
+def also_takes_x_and_y[Method: Callable[..., Any]](method: Method) -> Method:
     """Accepts scikit-learn's names, `X` and `y`, for `texts` and `labels`."""
 
     @functools.wraps(method)

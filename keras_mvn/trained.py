@@ -15,6 +15,6 @@ if TYPE_CHECKING:
 class Trained:
     """The model's outputs are in the order of `classes`."""
 
-    model: "TextModel"
+    model: TextModel
     classes: np.ndarray
     report: TrainingReport

@@ -17,13 +17,13 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: pip install '.[dev]'
       - name: Install the server's TensorFlow release
         run: |
-          python -m venv "$RUNNER_TEMP/server-release"
-          "$RUNNER_TEMP/server-release/bin/pip" install --requirement .ci/server-release.txt
+          uv venv --python 3.13 "$RUNNER_TEMP/server-release"
+          uv pip install --python "$RUNNER_TEMP/server-release" --requirements .ci/server-release.txt
       - run: pytest -ra tests/export
         env:
           REQUIRE_TF_SERVING: "1"

@@ -48,7 +48,7 @@ def load_tensorflow_quietly() -> None:
         os.close(original)
 
 
-def classifier_class() -> "type[TextClassifier]":
+def classifier_class() -> type[TextClassifier]:
     load_tensorflow_quietly()
     from keras_mvn.classifier import TextClassifier
 

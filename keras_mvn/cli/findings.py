@@ -60,7 +60,7 @@ def print_efforts(model: Path, examples: Examples) -> None:
         print_table(["effort"], ["validation accuracy", "passed to the encoder", "texts a second"], rows)
 
 
-def print_search(folder: "SearchFolder") -> None:
+def print_search(folder: SearchFolder) -> None:
     from keras_mvn.workflows.search.folder import BASE_TRIAL
 
     best, *others = folder.results()
@@ -72,7 +72,7 @@ def print_search(folder: "SearchFolder") -> None:
     print(f"Saved {folder.model}, with its settings in {folder.settings} and all trials in {folder.table}.")
 
 
-def print_audit(audit: "Audit", examples: FileExamples) -> None:
+def print_audit(audit: Audit, examples: FileExamples) -> None:
     names = [f"{number} of {shard}" if shard else str(number) for number, shard, _ in examples.rows()]
 
     def together(rows: Sequence[int]) -> str:

@@ -17,7 +17,7 @@ IN_FAVOUR, AGAINST, ATTENTION = (50, 140, 230), (240, 130, 40), (130, 100, 210)
 COLUMN_GAP = 2
 
 
-def print_evaluation(evaluation: "Evaluation", multi_label: bool, views: dict[Any, list[float]] | None) -> None:
+def print_evaluation(evaluation: Evaluation, multi_label: bool, views: dict[Any, list[float]] | None) -> None:
     rows = ((c.label, c.rows, *_percents(c.precision, c.recall, c.f1)) for c in evaluation.classes)
     print_table(["label"], ["rows", "precision", "recall", "F1"], rows)
     accuracy, macro, micro = _percents(evaluation.accuracy, evaluation.macro_f1, evaluation.micro_f1)
@@ -41,7 +41,7 @@ def print_evaluation(evaluation: "Evaluation", multi_label: bool, views: dict[An
         _print_comparison(evaluation.baseline)
 
 
-def _print_comparison(comparison: "Comparison") -> None:
+def _print_comparison(comparison: Comparison) -> None:
     changed = sorted((c for c in comparison.classes if c.lost or c.gained), key=lambda change: change.p_value)
     print("\nAccuracy, and the recall of each class that changed, against the baseline:")
     rows = (

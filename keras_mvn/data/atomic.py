@@ -5,12 +5,18 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from keras_mvn.data.patterns import files_behind
 from keras_mvn.errors import InputError
+
+
+def check_reachable(path: Path) -> None:
+    """Raises the `OSError` that `Path.exists` hides, such as for a name that is too long. The path need not exist."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.lstat()
 
 
 def check_writable(path: str | Path, inputs: Iterable[Any] = ()) -> None:
@@ -67,9 +73,10 @@ def _input_files(inputs: Iterable[Any]) -> Iterator[Path]:
             yield from _input_files(source if isinstance(source, list | tuple) else getattr(source, "sources", ()))
 
 
-def _folder_beside(path: str | Path) -> "tempfile.TemporaryDirectory[str]":
+def _folder_beside(path: str | Path) -> tempfile.TemporaryDirectory[str]:
     try:
         target = Path(path).resolve()
+        check_reachable(target)
         if target.exists() and not target.is_file():
             raise InputError(f"{path} is a {'folder' if target.is_dir() else 'device or pipe'}. Name a file to write.")
         if target.exists() and not os.access(target, os.W_OK):

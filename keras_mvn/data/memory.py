@@ -185,7 +185,7 @@ def checked_weights(weights: Any, length: int) -> np.ndarray:
     column = _column(weights, "weights", length)
     try:
         array = np.array(column, np.float32).reshape(length)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("`weights` must be numbers, one for each text.") from None
     wrong = ~np.isfinite(array) | (array < 0)
     if wrong.any():

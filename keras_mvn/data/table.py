@@ -41,7 +41,7 @@ class Table:
     default_text_columns: Sequence[str] = ()
     default_label_column: str | None = None
     class_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # For each column, by number.
-    parts: Sequence["Table"] = ()  # The sources that the user listed, if it joins several.
+    parts: Sequence[Table] = ()  # The sources that the user listed, if it joins several.
     choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Drop-down lists for an Excel output.
     advice_without_text: str = "Pass --text-column, more than once to join columns."
     advice_without_labels: str = "The label -1 counts as none. Check --text-column and --label-column."

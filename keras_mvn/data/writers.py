@@ -106,10 +106,10 @@ def _delimited(separator: str, table: Table) -> Iterator[str]:
                     marked += 1
         if any(start in whole for start in inner_starts) and INNER_FORMULA.search(whole):
             before, cells = cells, [INNER_FORMULA.sub(r"\g<0>'", cell) for cell in cells]
-            marked += sum(map(str.__ne__, before, cells))
+            marked += sum(map(str.__ne__, before, cells, strict=True))
         if not any(mark in whole for mark in (separator, '"', "\n", "\r")):
             return cells
-        # Before Python 3.13, csv.writer leaves a lone carriage return unquoted; it is also several times slower.
+        # csv.writer is several times slower.
         return [
             '"' + cell.replace('"', '""') + '"'
             if separator in cell or '"' in cell or "\n" in cell or "\r" in cell
@@ -156,7 +156,9 @@ def _write_parquet(table: Table, path: Path) -> None:
     schema = pa.schema(zip(table.names, table.types or ["string"] * len(table.names), strict=True))
     with path.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
         for block in table.blocks():
-            writer.write_batch(pa.record_batch(list(map(array, block.columns, schema.types)), schema=schema))
+            writer.write_batch(
+                pa.record_batch(list(map(array, block.columns, schema.types, strict=True)), schema=schema)
+            )
 
 
 def _write_excel(table: Table, path: Path) -> None:

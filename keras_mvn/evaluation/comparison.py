@@ -39,7 +39,7 @@ class Comparison:
 
 def compare_outcomes(new: Outcomes, old: Outcomes) -> Comparison:
     before, after = (np.mean(outcomes.mistakes == 0) for outcomes in (old, new))
-    lost, gained = (new.mistakes > old.mistakes).sum(), (new.mistakes < old.mistakes).sum()
+    lost, gained = int((new.mistakes > old.mistakes).sum()), int((new.mistakes < old.mistakes).sum())
     overall = _change(None, len(new.mistakes), before, after, lost, gained, FALSE_ALARMS / 2)
 
     present = np.unique(new.truth.indices)

@@ -34,7 +34,7 @@ class Outcomes:
     predicted_probabilities: sparse.csr_matrix
     rejected: np.ndarray
 
-    def of_rows(self, rows: np.ndarray) -> "Outcomes":
+    def of_rows(self, rows: np.ndarray) -> Outcomes:
         """The outcomes of the texts at these positions."""
         by_row = {field.name: value for field in fields(self) if hasattr(value := getattr(self, field.name), "shape")}
         return replace(self, **{name: value[rows] for name, value in by_row.items()})

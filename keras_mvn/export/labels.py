@@ -35,5 +35,5 @@ def read_labels(export: Path) -> list[str] | None:
     """`None` if the export has no readable list."""
     try:
         return label_names(json.loads((export / LABELS_FILE).read_bytes()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

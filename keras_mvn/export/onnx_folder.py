@@ -30,7 +30,7 @@ import {PACKAGE}
 model = {PACKAGE}.load()
 print(model.serving_default(["My order has not arrived."]))
 """
-REQUIREMENTS = "numpy>=2.0\nonnxruntime>=1.24\ntokenizers>=1.0.1\n"
+REQUIREMENTS = "numpy>=2.5\nonnxruntime>=1.32\ntokenizers>=1.0.1\n"
 # Runs the example with everything out of reach that the folder must not need.
 CHECK = "import sys; sys.modules.update(dict.fromkeys(['keras_mvn', 'keras', 'tensorflow', 'onnx'])); import example"
 
@@ -69,7 +69,7 @@ def earlier_labels(directory: Path) -> list[str] | None:
     try:
         manifest = json.loads((directory / MANIFEST).read_bytes())
         foreign, labels = present - set(manifest["files"]), manifest["labels"]
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         foreign = present
     if foreign:
         raise InputError(

@@ -64,7 +64,7 @@ def convert(
     try:
         files = _files(model, labels, keras_weights, only)
         _check(OnnxPredictor({**files, KERAS_WEIGHTS: keras_weights}), model)
-    except (ConversionError, MemoryError):
+    except ConversionError, MemoryError:
         raise
     except Exception as error:  # tf2onnx and onnxruntime raise many types, as for a subclass with an op of its own.
         raise ConversionError(f"its network does not convert ({error})") from error

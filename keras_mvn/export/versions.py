@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from keras_mvn.data.atomic import full_disk_reported
+from keras_mvn.data.atomic import check_reachable, full_disk_reported
 from keras_mvn.errors import InputError
 from keras_mvn.export.labels import label_names, read_labels
 from keras_mvn.export.onnx_folder import earlier_labels
@@ -25,6 +25,7 @@ def check_destination(
     if directory.parts and directory.parts[0].endswith(":"):
         raise InputError("An export needs a local folder, not a URL. Export to one, then copy the version over.")
     try:
+        check_reachable(directory)
         nearest = next(path for path in (directory, *directory.parents) if path.exists() or path.is_symlink())
         if not nearest.is_dir():
             raise InputError(f"{nearest} is not a folder. Name a folder to hold the export.")

@@ -1,4 +1,4 @@
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -6,7 +6,7 @@ from keras.optimizers.schedules import LearningRateSchedule
 
 from keras_mvn.layers.common import Shape, Tensor, register
 
-Strength: TypeAlias = float | LearningRateSchedule | dict[str, Any]  # The dictionary is a serialised schedule.
+type Strength = float | LearningRateSchedule | dict[str, Any]  # The dictionary is a serialised schedule.
 
 
 @register

@@ -114,7 +114,7 @@ class NgramBranch(keras.layers.Layer):
         return {**super().get_config(), "keys": keys, "num_classes": self.num_classes, "once": self.once}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "NgramBranch":
+    def from_config(cls, config: dict[str, Any]) -> NgramBranch:
         return cls(**{**config, "keys": np.frombuffer(base64.b64decode(config["keys"]), "<i8")})
 
 

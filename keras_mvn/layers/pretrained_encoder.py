@@ -51,5 +51,5 @@ class PretrainedEncoder(TransformerLayer):
         self.assign(store if len(store) else transformer_format_1.read_arrays(store, self.spec))
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "PretrainedEncoder":
+    def from_config(cls, config: dict[str, Any]) -> PretrainedEncoder:
         return cls(**(transformer_format_1.migrate_config(config) if "backbone" in config else config))

@@ -2,9 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Protocol, TypeVar
-
-Rows = TypeVar("Rows")
+from typing import Protocol
 
 ATTENTION_INPUTS = ("query", "key", "value")
 
@@ -69,7 +67,7 @@ class TransformerSpec:
         return shapes
 
 
-class Steps(Protocol[Rows]):
+class Steps[Rows](Protocol):
     """The arithmetic of one batch, in TensorFlow or as ONNX nodes. A `name` is the prefix of the weights to use.
 
     Rows are packed: a `(tokens, width)` matrix holds all texts end to end, so no product is spent on padding.
@@ -88,7 +86,7 @@ class Steps(Protocol[Rows]):
         """A dense layer, added to `residual` and normalised."""
 
 
-def layer_outputs(steps: Steps[Rows], num_layers: int) -> Iterator[Rows]:
+def layer_outputs[Rows](steps: Steps[Rows], num_layers: int) -> Iterator[Rows]:
     """The packed rows after each layer of the transformer."""
     rows = steps.embed()
     for layer in range(num_layers):

@@ -51,7 +51,7 @@ class EncoderHead(keras.layers.Layer):
         return {**super().get_config(), "transformer": transformer, "num_classes": self.num_classes}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "EncoderHead":
+    def from_config(cls, config: dict[str, Any]) -> EncoderHead:
         return cls(**{**config, "transformer": keras.saving.deserialize_keras_object(config["transformer"])})
 
 
@@ -115,6 +115,6 @@ class EncoderStage(keras.layers.Layer):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "EncoderStage":
+    def from_config(cls, config: dict[str, Any]) -> EncoderStage:
         layers = {name: keras.saving.deserialize_keras_object(config[name]) for name in LAYERS}
         return cls(**{**config, **layers, "unknown": UnknownScore(**config["unknown"])})

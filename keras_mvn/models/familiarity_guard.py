@@ -33,7 +33,7 @@ class FamiliarityGuard(keras.layers.Layer):
         self.flags = np.frombuffer(base64.b64decode(flags), np.uint8).astype(np.int32)
 
     @classmethod
-    def of(cls, vocabulary: Sequence[str], seen: np.ndarray) -> "FamiliarityGuard":
+    def of(cls, vocabulary: Sequence[str], seen: np.ndarray) -> FamiliarityGuard:
         """`seen` marks the tokens that the training texts have."""
         flags = np.array([CONTINUES * token.startswith(CONTINUATION) for token in vocabulary], np.uint8)
         flags[seen] |= SEEN

@@ -199,7 +199,7 @@ class Network(keras.Model):
         return {**sizes, **parts, "name": self.name, **vars(self.settings)}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Network":
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Network:
         # Format 1 saved every setting here, and not only the network's own.
         names = ("vocabulary_size", "num_classes", "name", "multi_label", *cls.arguments)
         transformer = keras.saving.deserialize_keras_object(config["transformer"])

@@ -199,7 +199,7 @@ class TextModel(keras.Model):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "TextModel":
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> TextModel:
         unknown = UnknownScore(**config["unknown"]) if "unknown" in config else None  # Format 1 has none.
         boilerplate = BoilerplateSettings(**config["boilerplate"]) if config.get("boilerplate") else None
         return cls(**keras.saving.deserialize_keras_object(config) | {"unknown": unknown, "boilerplate": boilerplate})

@@ -3,12 +3,9 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class GroupSize(NamedTuple):
@@ -24,10 +21,10 @@ TRANSFORMER_GROUPS = GroupSize(tokens=384, tokens_per_text=2)
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_on_cores[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`map` with a thread for each core. The threads end with the call, so a forked child misses none."""
     if len(items) < 2 or (threads := min(available_cores(), len(items))) < 2:
         return list(map(function, items))

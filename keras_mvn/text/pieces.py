@@ -44,13 +44,13 @@ class Pieces(NamedTuple):
         values, splits = self.values if values is None else values, tf.cast(self.splits, tf.int64)
         return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
 
-    def where(self, keep: tf.Tensor) -> "Pieces":
+    def where(self, keep: tf.Tensor) -> Pieces:
         """Only the pieces for which `keep` is true."""
         kept, kept_before = tf.where(keep), tf.pad(tf.cumsum(tf.cast(keep, tf.int32)), [[1, 0]])
         values, starts, ends = (tf.gather_nd(part, kept) for part in self[:3])
         return Pieces(values, starts, ends, tf.gather(kept_before, self.splits))
 
-    def followed_by(self, other: "Pieces") -> "Pieces":
+    def followed_by(self, other: Pieces) -> Pieces:
         """For each text, these pieces and then those of `other`."""
         targets = [
             self._numbers() + tf.gather(other.splits, self.rows()),

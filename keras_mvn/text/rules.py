@@ -19,7 +19,7 @@ class Table:
     packed: str
 
     @classmethod
-    def of(cls, entries: dict[str, str]) -> "Table":
+    def of(cls, entries: dict[str, str]) -> Table:
         return cls(base64.b64encode(zlib.compress(json.dumps(entries, ensure_ascii=False).encode())).decode())
 
     @functools.cached_property
@@ -86,7 +86,7 @@ class Rules:
         return json.dumps(dataclasses.asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Rules":
+    def from_json(cls, text: str) -> Rules:
         return cls(**_with_parts(json.loads(text)))
 
 

@@ -72,6 +72,6 @@ class Tokenizer(BaseTokenizer):
         return {**super().get_config(), "vocabulary": self._lines, "sentences": self.sentences}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Tokenizer":
+    def from_config(cls, config: dict[str, Any]) -> Tokenizer:
         rules = Rules.from_json(config["rules"]) if "rules" in config else format_1_rules()
         return cls(**{**config, "vocabulary": config["vocabulary"].split("\n"), "rules": rules})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import safetensors
@@ -81,8 +82,13 @@ def _parse_vector(line: str, dim: int) -> np.ndarray:
     return np.array(numbers, np.float32)
 
 
+def _gensim_models(purpose: str) -> ModuleType:
+    how = "install gensim with `conda install -c conda-forge gensim`, or with `scripts/install-gensim` in a clone"
+    return import_extra("gensim.models", "word2vec", purpose, how)
+
+
 def _binary_entries(path: Path) -> Entries:
-    models = import_extra("gensim.models", "word2vec", "Reading a binary vector file")
+    models = _gensim_models("Reading a binary vector file")
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         is_fasttext = file.read(4) == FASTTEXT_MAGIC
     if is_fasttext:
@@ -106,9 +112,7 @@ def word2vec_entries(
     read_words: Callable[[], Iterator[list[str]]], counts: dict[str, int], total_words: int, dim: int, seed: int
 ) -> Entries:
     """Vectors for the words in `counts`, trained on one thread so that a seed always gives the same ones."""
-    model = import_extra("gensim.models", "word2vec", "`--vectors word2vec`").Word2Vec(
-        vector_size=dim, min_count=1, workers=1, seed=seed
-    )
+    model = _gensim_models("`--vectors word2vec`").Word2Vec(vector_size=dim, min_count=1, workers=1, seed=seed)
     if not counts:
         raise InputError(f"No word is common enough to train word2vec on. {WAY_OUT}")
     model.build_vocab_from_freq(counts)

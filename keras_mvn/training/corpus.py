@@ -56,7 +56,7 @@ class Texts:
         chunk_of_row = np.cumsum(np.diff(self._bounds)[rows] + 1) // BYTES_PER_CHUNK
         return map(self.at, filter(len, np.split(rows, np.flatnonzero(np.diff(chunk_of_row)) + 1)))
 
-    def tokenized(self, tokenizer: BaseTokenizer) -> "Corpus":
+    def tokenized(self, tokenizer: BaseTokenizer) -> Corpus:
         """Each tokeniser reads the texts once, however many runs use them."""
         if id(tokenizer) not in self._corpora:
             self._corpora[id(tokenizer)] = Corpus(tokenizer, self.chunks())

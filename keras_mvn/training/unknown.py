@@ -30,7 +30,7 @@ def fit_unknown_score(signals: Signals, num_classes: int, out_of_scope: Signals 
     if out_of_scope:
         other = np.column_stack([out_of_scope[name] for name in names]) / spreads
         is_own = np.arange(len(own) + len(other)) < len(own)
-        fitted = LogisticRegression(C=0.1, class_weight="balanced").fit(np.vstack([own, other]), is_own).coef_[0]
+        fitted = LogisticRegression(alpha=10, class_weight="balanced").fit(np.vstack([own, other]), is_own).coef_[0]
         weights = fitted.clip(min=0) + 0.1 * weights  # No signal is dropped, as other texts may be out of scope too.
     weights = weights / max((own @ weights).std(), weights.max(), 1e-6)
 

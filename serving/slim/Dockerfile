@@ -1,7 +1,7 @@
 # `keras-mvn serve` without TensorFlow. From the repository's root:
 #   docker build --file serving/slim/Dockerfile --tag keras-mvn-slim .
 # The image holds no model, and expects a folder with classifier.keras to be mounted at /models.
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 WORKDIR /source
 COPY serving/slim/requirements.txt ./

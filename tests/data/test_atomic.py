@@ -39,7 +39,8 @@ def test_check_writable(saved, tmp_path):
     check_writable(tmp_path / "out.csv", [source, "-", None])
     assert list(tmp_path.iterdir()) == [source]
     (tmp_path / "link.csv").symlink_to(source)
-    for name, message in [("", "is a folder"), ("absent/out.csv", "does not exist"), ("link.csv", "also an input")]:
+    cases = {"": "is a folder", "absent/out.csv": "does not exist", "link.csv": "also an input", "n" * 300: "too long"}
+    for name, message in cases.items():
         with pytest.raises(InputError, match=message):
             check_writable(tmp_path / name, [source])
 

@@ -41,7 +41,7 @@ def test_it_finds_scikit_learns_optimum(multi_label, monkeypatch):
     centred = vectors - centre
     spread = np.sqrt(np.average(np.sum(centred**2, axis=1), weights=weights))
     features = np.c_[centred / spread, np.full(200, linear_head.CONSTANT_FEATURE_NEAR_EARLIER)]
-    reference = LogisticRegression(C=1 / linear_head.PENALTY_NEAR_EARLIER, fit_intercept=False, tol=1e-8)
+    reference = LogisticRegression(alpha=linear_head.PENALTY_NEAR_EARLIER, fit_intercept=False, tol=1e-8)
     expected = reference.fit(features, labels == 1 if multi_label else labels, weights).predict_proba(features)
     np.testing.assert_allclose(
         (expit(logits) if multi_label else softmax(logits, axis=1))[:, 1], expected[:, 1], atol=5e-3

@@ -38,13 +38,12 @@ def test_text_files(name, content, tmp_path):
 
 
 def test_binary_files(tmp_path):
-    from gensim.models import FastText, fasttext
-
+    models = pytest.importorskip("gensim.models")
     rows = (word.encode() + b" " + row.tobytes() + b"\n" for word, row in zip("abc", TABLE, strict=True))
     (tmp_path / "word2vec.bin").write_bytes(b"3 2\n" + b"".join(rows))
     check(tmp_path / "word2vec.bin", ["a", "b", "c"])
-    model = FastText([["late", "late", "refund"]], vector_size=4, min_count=1, bucket=10)
-    fasttext.save_facebook_model(model, str(tmp_path / "fasttext.bin"))
+    model = models.FastText([["late", "late", "refund"]], vector_size=4, min_count=1, bucket=10)
+    models.fasttext.save_facebook_model(model, str(tmp_path / "fasttext.bin"))
     assert read_vectors(tmp_path / "fasttext.bin", (), 8).tokens == ["late", "refund"]
 
 
@@ -89,6 +88,7 @@ def test_missing_vectors_name_the_way_out(monkeypatch, tmp_path):
 
 
 def test_the_papers_vocabulary_and_word2vec(tickets):
+    pytest.importorskip("gensim")
     settings = {**QUICK, "vectors": "word2vec", "tokens": "words", "min_count": 6}
     vocabulary = TextClassifier(**settings).fit(tickets.text, tickets.label).keras_model.tokenizer.get_vocabulary()
     counts = tickets.text.str.lower().str.findall(r"\b[a-z]+\b").explode().value_counts()

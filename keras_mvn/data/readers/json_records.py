@@ -90,7 +90,7 @@ def _lines(source: Source) -> Iterator[Batch]:
             first += len(lines)
             try:
                 records = decode(f"[{','.join(filled.values())}]")  # Several times faster than a call for each line.
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 records = []
             if len(records) != len(filled):
                 records = [_parse(line, source, number) for number, line in filled.items()]

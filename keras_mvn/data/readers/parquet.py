@@ -33,7 +33,7 @@ def _class_names(schema: Any) -> dict[str, dict[str, str]]:
     """Hugging Face stores classes as numbers, with their names in the file's metadata."""
     try:
         features = json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return {}
     names = {}
     for column, feature in features.items():

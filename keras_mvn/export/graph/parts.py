@@ -1,12 +1,8 @@
 """Finding layers in a model that may be anyone's."""
 
-from typing import TypeVar
-
 import keras
 
-Kind = TypeVar("Kind")
 
-
-def layers_of(model: keras.Model, kind: type[Kind]) -> list[Kind]:
+def layers_of[Kind](model: keras.Model, kind: type[Kind]) -> list[Kind]:
     """At any depth; `model.layers` stops at the first."""
     return [layer for layer in model._flatten_layers() if isinstance(layer, kind)]

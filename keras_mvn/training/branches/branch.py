@@ -30,7 +30,7 @@ class Branch(ABC):
     @abstractmethod
     def is_used_by(cls, job: Job) -> bool: ...
 
-    def fit(self, earlier: Sequence["Branch"]) -> None:
+    def fit(self, earlier: Sequence[Branch]) -> None:
         """Fits the training rows. The validation rows, and the branches fitted `earlier`, may guide this."""
         self.refit(self.job.rows.training)
 

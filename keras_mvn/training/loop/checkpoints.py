@@ -47,7 +47,7 @@ class Checkpoints:
         content = self._devices.from_chief(self._read())
         try:
             states = unpack_states(content) if content else {}
-        except (zipfile.BadZipFile, EOFError, ValueError, KeyError, TypeError):
+        except zipfile.BadZipFile, EOFError, ValueError, KeyError, TypeError:
             logger.warning("The checkpoint is damaged. Starting afresh.")
             return {}
         if unfinished := [state for state in states.values() if state.snapshot]:
