@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import tensorflow as tf
 
 from keras_mvn.config import Settings
 from keras_mvn.data import Examples
@@ -19,7 +20,7 @@ from keras_mvn.trained import Trained
 from keras_mvn.training import unknown
 from keras_mvn.training.blend import ENCODER, FAST_STAGE
 from keras_mvn.training.calibration import Calibration, Outputs, calibrate
-from keras_mvn.training.corpus import Texts
+from keras_mvn.training.corpus import IDS, Texts
 from keras_mvn.training.holding_out import is_new
 from keras_mvn.training.job import Job
 from keras_mvn.training.preparation import prepare
@@ -87,7 +88,8 @@ def _outputs(job: Job, model: TextModel, rows: np.ndarray) -> Outputs:
         messages = (model.boilerplate.remove(as_strings(chunk)).numpy() for chunk in texts.chunks(rows))
         texts, rows = Texts([text.decode() for text in chunk] for chunk in messages), np.arange(len(rows))
     corpus = texts.tokenized(model.tokenizer)
-    logits = {BRANCHES: corpus.map_rows(lambda ids: model.fast_logits(model.network.logits(ids), ids), rows)}
+    fast = tf.function(lambda ids: model.fast_logits(model.network.logits(ids), ids), [IDS], autograph=False)
+    logits = {BRANCHES: corpus.map_rows(fast, rows)}
     signals = corpus.map_named(model.guard, rows) if model.guard else {}
     if stage is None:
         return Outputs(logits, signals)
