@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from keras_mvn.layers.ngram_branch import NgramBranch
@@ -19,6 +18,7 @@ from keras_mvn.layers.ngram_keys import is_pair, unpack
 from keras_mvn.layers.sparse_ngram_branch import SparseNgramBranch
 from keras_mvn.training.blend import Logits
 from keras_mvn.training.branches.ngram_counts import common_keys, count_ngrams, unit_rows
+from keras_mvn.training.branches.ridge import fit_ridge
 from keras_mvn.training.branches.sparse_regression import MOST_CLASSES_PER_FEATURE, Batch, descend, starting_weights
 from keras_mvn.training.corpus import Corpus
 from keras_mvn.training.job import Job
@@ -126,7 +126,9 @@ def fit_ngrams(job: Job, chosen: np.ndarray) -> NgramFit:
         if embeddings is not None:
             svm[:-1] += to_tokens @ (embeddings @ fitted[len(keys) : -1].astype(np.float32))
         if rows.has_soft_labels:
-            ridge.append(_regress_on_targets(texts @ sparse.diags(scales), rows, shard))
+            # Log-probabilities also say how sure a teacher is, and which class comes second.
+            logs = (rows.targets[shard] / PROBABILITY_FLOOR).log1p()
+            ridge.append(fit_ridge(texts @ sparse.diags(scales), logs, rows.weights[shard]))
     bayes = scales[:, None] * _complement_bayes(scales[:, None] * class_totals)
     tables = {SVM: svm, NAIVE_BAYES: np.pad(bayes, ((0, 1), (0, 0)))}
     if ridge:
@@ -217,15 +219,6 @@ def _complement_bayes(class_totals: np.ndarray) -> np.ndarray:
     elsewhere = (totals - class_totals + BAYES_SMOOTHING) * (totals > 0)
     logs = np.log(elsewhere / elsewhere.sum(axis=0), out=np.zeros_like(elsewhere), where=totals > 0)
     return logs.mean(axis=1, keepdims=True) - logs
-
-
-def _regress_on_targets(features: sparse.csr_matrix, rows: Rows, chosen: np.ndarray) -> np.ndarray:
-    """Log-probabilities also say how sure a teacher is, and which class comes second. The biases are the last row."""
-    ridge, columns = Ridge(solver="sparse_cg", tol=0.01), []
-    for probabilities in rows.targets[chosen].T.tocsr():  # A class at a time, so that memory stays flat.
-        ridge.fit(features, np.log1p(probabilities.toarray()[0] / PROBABILITY_FLOOR), rows.weights[chosen])
-        columns.append(np.append(ridge.coef_, ridge.intercept_))
-    return np.column_stack(columns)
 
 
 def _fit_svms(features: sparse.csr_matrix, rows: Rows, chosen: np.ndarray, seed: int) -> np.ndarray:
