@@ -1,12 +1,11 @@
 """Regenerates the two papers' tables and figures from the recipes in trainers/, and an ablation of the default."""
 
 import time
-from itertools import product
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from adversary import unlikeness
 from matplotlib.figure import Figure
 from measuring import HERE, print_tables
 
@@ -23,18 +22,23 @@ DOCUMENT_MODELS = {
     "`mvn`": ("", {"model": "mvn"}),
     "`amvn`": ("", {"model": "amvn"}),
 }
-BEST_RECIPES = {
-    "mvn_sst5_best": ("sst5", "train_phrases", 49.6),
-    "mvn_sst5_conv_best": ("sst5", "train_phrases", 51.5),
-    "mvn_ag_news_best": ("ag_news", "train", 92.51),
-    "mvn_ag_news_conv_best": ("ag_news", "train", 92.87),
+# By recipe: the data, its training split, and the published accuracy.
+VIEW_RECIPES = {
+    "mvn_sst5": ("sst5", "train_phrases", 49.6),
+    "mvn_sst5_conv": ("sst5", "train_phrases", 51.5),
+    "mvn_ag_news": ("ag_news", "train", 92.51),
+    "mvn_ag_news_conv": ("ag_news", "train", 92.87),
 }
-ADAM = "Adam at 0.001, with averaging"
-DEPARTURES = {
-    "None": {},
-    "Weight averaging": {"averaging": 0.75},
-    ADAM: {"optimizer": "adam", "learning_rate": 0.001, "averaging": 0.75},
+ONE_VIEW = {"views": 1, "learning_rate": 0.0025}  # Of 0.00025, 0.001 and this, it has the lowest dev loss.
+ADVERSARY_TERMS = {
+    "Neither term": {"reversal": 0, "delta": 0},
+    "Orthogonality alone": {"reversal": 0},
+    "Reversal alone, into the shared attention": {"delta": 0, "reversal_reaches_encoders": False},
+    "Reversal alone, into the encoders too": {"delta": 0},
+    "Both": {},
 }
+SMALL_AMB = {"embedding_dim": 64, "lstm_dim": 16, "context_dim": 16, "max_sentences": 10, "epochs": 3}
+ATTENTION_TEXTS = 500
 
 
 def run(bench, recipe, name, split="train", rows=None, extras=None, **changes):
@@ -62,11 +66,15 @@ def run(bench, recipe, name, split="train", rows=None, extras=None, **changes):
 
 def spread(runs):
     scores = [each["accuracy"] for each in runs]
-    return {"Ours": f"{np.mean(scores):.1f}", "Each seed": ", ".join(f"{score:.1f}" for score in scores)}
+    return {
+        "Ours": f"{np.mean(scores):.1f}",
+        "Each seed": ", ".join(f"{score:.1f}" for score in scores),
+        "Epochs": ", ".join(str(len(each["history"])) for each in runs),
+    }
 
 
 def save(figure, options, name):
-    Path(options.figures).mkdir(exist_ok=True)
+    Path(options.figures).mkdir(parents=True, exist_ok=True)
     figure.savefig(Path(options.figures, f"{name}.png"), dpi=80)
 
 
@@ -76,16 +84,30 @@ def heat_map(axes, values, **labels):
 
 
 def view_scores(classifier, training, test):
-    return {"views": classifier.score_views((training.text, training.label), (test.text, test.label))}
+    fitted = training.sample(min(len(training), 20_000), random_state=0)
+    return {"views": classifier.score_views((fitted.text, fitted.label), (test.text, test.label))}
 
 
-def variant(bench, options, seeds, **changes):
-    """Runs of the convolution recipe for Table 2 and Figures 2 and 3."""
-    changes = {"views": 8, "links": "all", "epochs": options.variant_epochs, **changes}
+def view_runs(bench, options, recipe, seeds, extras=None, **changes):
+    name, split, _ = VIEW_RECIPES[recipe.removesuffix("_best")]
     return [
-        run(bench, "mvn_sst5_conv", "sst5", options.variant_split, None, view_scores, seed=s, **changes)
-        for s in range(seeds)
+        run(bench, recipe, name, split, None, extras, seed=seed, vectors=options.vectors, **changes)
+        for seed in range(seeds)
     ]
+
+
+def paper_recipes(bench, options):
+    """Tables 1 and 3, trained as the paper describes."""
+    for recipe in options.recipes:
+        runs = view_runs(bench, options, recipe, options.slow_seeds, view_scores, tokens="words")
+        yield {"Recipe": recipe, "Published": VIEW_RECIPES[recipe][2], **spread(runs)}
+
+
+def best_recipes(bench, options):
+    """Tables 1 and 3, with the training settings that did best on validation rows."""
+    for recipe in options.recipes:
+        runs = view_runs(bench, options, f"{recipe}_best", options.seeds)
+        yield {"Recipe": f"{recipe}_best", "Published": VIEW_RECIPES[recipe][2], **spread(runs)}
 
 
 def learning_rates(bench, options):
@@ -99,65 +121,45 @@ def learning_rates(bench, options):
         }
 
 
-def mvn_table_1(bench, options):
-    for recipe, published in (("mvn_sst5", 49.6), ("mvn_sst5_conv", 51.5)):
-        for title in ("None", ADAM):
-            changes = {"epochs": options.epochs, **DEPARTURES[title]}
-            runs = [run(bench, recipe, "sst5", "train_phrases", seed=s, **changes) for s in range(options.long_seeds)]
-            yield {"Recipe": recipe, "Change": title, "Published": published, **spread(runs)}
-
-
-def best_recipes(bench, options):
-    """Tables 1 and 3 with word vectors, each run stopping by itself."""
-    for recipe in options.recipes:
-        name, split, published = BEST_RECIPES[recipe]
-        runs = [run(bench, recipe, name, split, seed=s, vectors=options.vectors) for s in range(options.long_seeds)]
-        epochs = ", ".join(str(len(each["history"])) for each in runs)
-        yield {"Recipe": recipe, "Published": published, **spread(runs), "Epochs run": epochs}
-
-
-def departures(bench, options):
-    """What leaving the recipe does on the dev set."""
-    for title, changes in DEPARTURES.items():
-        history = run(bench, "mvn_sst5", "sst5", "train_phrases", epochs=options.epochs, seed=0, **changes)["history"]
-        best = min(history, key=lambda logs: logs["val_loss"])
-        yield {
-            "Change": title,
-            "Dev loss": f"{best['val_loss']:.3f}",
-            "Dev accuracy": f"{100 * best['val_accuracy']:.1f}",
-        }
+def with_dev_loss(runs):
+    losses = [min(logs["val_loss"] for logs in each["history"]) for each in runs]
+    return {**spread(runs), "Dev loss": f"{np.mean(losses):.3f}"}
 
 
 def mvn_table_2(bench, options):
-    for title, links, published in (
-        ("All links", "all", 51.5),
-        ("No links", "none", 49.0),
-        ("Length-1 links", "previous", 50.5),
+    for title, changes, published in (
+        ("All links", {}, 51.5),
+        ("Length-1 links", {"links": "previous"}, 50.5),
+        ("No links", {"links": "none"}, 49.0),
     ):
-        yield {"Model": title, "Published": published, **spread(variant(bench, options, options.seeds, links=links))}
-    voters = variant(bench, options, 8, views=1)
-    yield {"Model": "One view", "Published": "49.5 ± 0.2", **spread(voters)}
+        runs = view_runs(bench, options, options.variant, options.slow_seeds if changes else options.seeds, **changes)
+        yield {"Model": title, "Published": published, **with_dev_loss(runs)}
+    voters = view_runs(bench, options, options.variant, 8, **ONE_VIEW)
+    yield {"Model": "One view", "Published": "49.5 ± 0.2", **with_dev_loss(voters)}
     votes = pd.DataFrame([each["predicted"] for each in voters]).mode().iloc[0]
     accuracy = 100 * (votes == bench.table("sst5", "test").label).mean()
-    yield {"Model": "Those eight, voting", "Published": 50.2, **spread([{"accuracy": accuracy}])}
+    yield {"Model": "Those eight, voting", "Published": 50.2, "Ours": f"{accuracy:.1f}"}
 
 
 def mvn_figure_2(bench, options):
+    runs = {
+        1: view_runs(bench, options, options.variant, 8, **ONE_VIEW),
+        4: view_runs(bench, options, options.variant, options.slow_seeds, views=4),
+        8: view_runs(bench, options, options.variant, options.seeds),
+        12: view_runs(bench, options, options.variant, options.slow_seeds, views=12),
+    }
     figure = Figure((4.5, 3), layout="constrained")
-    axes, runs = (
-        figure.subplots(),
-        {views: variant(bench, options, options.seeds, views=views) for views in (1, 4, 8, 12)},
-    )
-    scores = np.array([[each["accuracy"] for each in seeds] for seeds in runs.values()])
-    axes.plot(list(runs), scores, ".", color="grey")
-    axes.plot(list(runs), scores.mean(axis=1))
+    axes, scores = figure.subplots(), {views: [each["accuracy"] for each in seeds] for views, seeds in runs.items()}
+    for views, values in scores.items():
+        axes.plot([views] * len(values), values, ".", color="grey")
+    axes.plot(list(scores), [np.mean(values) for values in scores.values()])
     axes.set(xlabel="views", ylabel="test accuracy, %", xticks=list(runs))
     save(figure, options, "views")
-    return ({"Views": views, **spread(seeds)} for views, seeds in runs.items())
+    return ({"Views": views, **with_dev_loss(seeds)} for views, seeds in runs.items())
 
 
 def mvn_figure_3(bench, options):
-    scores = variant(bench, options, 1)[0]["views"]
+    scores = view_runs(bench, options, "mvn_sst5_conv", 1, view_scores, tokens="words")[0]["views"]
     figure = Figure((5.5, 3), layout="constrained")
     axes, values = figure.subplots(), 100 * np.array(list(scores.values()))
     heat_map(
@@ -179,76 +181,79 @@ def mvn_figure_3(bench, options):
     )
 
 
-def mvn_table_3_and_figure_4(bench, options):
+def mvn_figure_4(bench, options):
     figure = Figure((7, 2.8), layout="constrained")
     panels = dict(zip(("val_accuracy", "val_loss"), figure.subplots(1, 2), strict=True))
-    budgets = {"None": options.news_epochs, ADAM: options.epochs}
-    for (recipe, published), title in product((("mvn_ag_news", 7.49), ("mvn_ag_news_conv", 7.13)), budgets):
-        changes = {"epochs": budgets[title], **DEPARTURES[title]}
-        runs = [run(bench, recipe, "ag_news", seed=seed, **changes) for seed in range(options.long_seeds)]
-        curves = pd.DataFrame(runs[0]["history"], range(1, len(runs[0]["history"]) + 1))
+    for recipe in ("mvn_ag_news_best", "mvn_ag_news_conv_best"):
+        history = view_runs(bench, options, recipe, 1)[0]["history"]
         for name, axes in panels.items():
-            axes.plot(curves[name], ".-", label=recipe + ", Adam" * (title == ADAM))
-            axes.set(
-                xlabel="epoch", ylabel=name.replace("val_", "validation "), xticks=range(1, max(budgets.values()) + 1)
-            )
-        errors = spread([{"accuracy": 100 - each["accuracy"]} for each in runs])
-        yield {"Recipe": recipe, "Change": title, "Published error": published, **errors}
+            axes.plot(range(1, len(history) + 1), [logs[name] for logs in history], ".-", label=recipe)
+            axes.set(xlabel="epoch", ylabel=name.replace("val_", "validation "))
     panels["val_loss"].legend(fontsize="small")
     save(figure, options, "validation-curves")
+    return ()
+
+
+def unlikeness(patterns):
+    """The mean total-variation distance between two classes' attention patterns, from 0 to 1."""
+    return np.mean([np.abs(one - other).sum(axis=1) / 2 for one, other in combinations(patterns.swapaxes(0, 1), 2)])
 
 
 def sentence_attention(classifier, training, test):
+    """One long review's attention patterns, and their unlikeness over many reviews."""
     model = classifier.keras_model
     if model.network.architecture != "amb":
         return {}
-    text = next(text for text in test.text if text.count(". ") >= 8)
-    attention = model.network.attention(model.tokenizer(np.array([text], object)))
-    return {"attention": {kind: np.asarray(weights)[0].tolist() for kind, weights in attention.items()}}
 
+    def attention(texts):
+        found = model.network.attention(model.tokenizer(np.array(texts, object)))
+        return {kind: np.asarray(weights) for kind, weights in found.items()}
 
-def documents(bench, options, seeds, **model):
-    sizes = {
-        "lstm_dim": options.lstm_dim,
-        "context_dim": options.lstm_dim,
-        "epochs": options.document_epochs,
-        "batch_size": 32,
+    shown = attention([next(text for text in test.text if text.count(". ") >= 8)])
+    texts = test.text.sample(ATTENTION_TEXTS, random_state=0).to_numpy(object)
+    batches = [attention(batch) for batch in np.split(texts, 10)]
+    return {
+        "attention": {kind: weights[0].tolist() for kind, weights in shown.items()},
+        "distances": {kind: float(np.mean([unlikeness(batch[kind]) for batch in batches])) for kind in shown},
     }
+
+
+def documents(bench, seeds, rows=None, **changes):
     return [
-        run(
-            bench,
-            "amb_documents",
-            "imdb_ratings",
-            "train",
-            options.documents,
-            sentence_attention,
-            seed=seed,
-            **sizes,
-            **model,
-        )
+        run(bench, "amb_documents", "imdb_ratings", "train", rows, sentence_attention, seed=seed, **changes)
         for seed in range(seeds)
     ]
 
 
 def amb_table_1(bench, options):
     for title, (published, model) in DOCUMENT_MODELS.items():
-        yield {"Model": title, "Published": published, **spread(documents(bench, options, options.long_seeds, **model))}
+        if model["model"] in options.document_models:
+            runs = documents(bench, options.slow_seeds, **model)
+            yield {"Model": title, "Published": published, **with_dev_loss(runs)}
 
 
 def amb_figure_2(bench, options):
-    attention = documents(bench, options, 1, model="amb")[0]["attention"]
+    found = documents(bench, 1, model="amb")[0]
     figure = Figure((7, 2.8), layout="constrained")
-    for axes, (kind, weights) in zip(figure.subplots(1, 2), attention.items(), strict=True):
-        heat_map(
-            axes,
-            weights,
-            title=kind.replace("_", "-"),
-            xlabel="sentence",
-            ylabel="class",
-            xticks=range(0, len(weights[0]), 2),
-        )
-        yield {"Attention": kind, "Mean distance between classes": f"{unlikeness(np.array([weights]))[0]:.2f}"}
+    for axes, (kind, weights) in zip(figure.subplots(1, 2), found["attention"].items(), strict=True):
+        title, places = kind.replace("_", "-"), range(0, len(weights[0]), 2)
+        heat_map(axes, weights, title=title, xlabel="sentence", ylabel="class", xticks=places)
+        yield {"Attention": title, "Mean distance between classes": f"{found['distances'][kind]:.2f}"}
     save(figure, options, "attention")
+
+
+def adversary_terms(bench, options):
+    """What each of the adversary's two terms does to a small network."""
+    for title, changes in ADVERSARY_TERMS.items():
+        (found,) = documents(bench, 1, options.adversary_rows, **SMALL_AMB, **changes)
+        last = found["history"][-1]
+        yield {
+            "Run": title,
+            "Validation loss": f"{last['val_loss']:.3f}",
+            "Discriminator's accuracy": f"{last['discriminator_accuracy']:.2f}",
+            "Orthogonality loss": f"{last['orthogonality_loss']:.1f}",
+            **{f"Distance, {kind.replace('_', '-')}": f"{value:.2f}" for kind, value in found["distances"].items()},
+        }
 
 
 def ablation(bench, options):
@@ -273,28 +278,24 @@ if __name__ == "__main__":
         __doc__,
         (
             best_recipes,
+            paper_recipes,
             learning_rates,
-            mvn_table_1,
-            departures,
             mvn_table_2,
             mvn_figure_2,
             mvn_figure_3,
-            mvn_table_3_and_figure_4,
+            mvn_figure_4,
             amb_table_1,
             amb_figure_2,
+            adversary_terms,
             ablation,
         ),
         vectors="build/words.vec",  # From word_vectors.py.
-        recipes=list(BEST_RECIPES),
-        seeds=1,
-        long_seeds=1,
-        epochs=2,
-        news_epochs=4,
-        variant_split="train",
-        variant_epochs=3,
-        documents=5000,
-        document_epochs=3,
-        lstm_dim=32,
+        recipes=list(VIEW_RECIPES),
+        variant="mvn_sst5_best",  # The recipe that Table 2 and Figure 2 vary.
+        seeds=3,  # For the best recipes.
+        slow_seeds=1,  # For everything else.
+        document_models=["cnn", "han", "mb", "amb", "mvn", "amvn"],
+        adversary_rows=4000,
         sets=["sst5", "trec6", "germeval18_de"],
-        figures=str(HERE.parent / "docs" / "figures"),
+        figures="build/figures",
     )
