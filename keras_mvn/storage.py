@@ -42,7 +42,7 @@ class OpenModel:
         source: The file that holds it, or the Keras model itself.
     """
 
-    def __init__(self, description: Description, source: ModelFile | TextModel) -> None:
+    def __init__(self, description: Description, source: "ModelFile | TextModel") -> None:
         self.description = description
         self._source = source
         self.file = source if isinstance(source, ModelFile) else None
@@ -53,7 +53,7 @@ class OpenModel:
         return [] if self.file is None else [self.file.path]
 
     @cached_property
-    def keras_model(self) -> TextModel:
+    def keras_model(self) -> "TextModel":
         return self._source if self.file is None else _load_keras_model(self.file)  # type: ignore[return-value]
 
     @cached_property
@@ -116,7 +116,7 @@ def check_model_path(path: str | Path, inputs: Iterable[Any] = ()) -> None:
     check_writable(path, inputs)
 
 
-def save_model(path: str | Path, model: TextModel, description: Description) -> None:
+def save_model(path: str | Path, model: "TextModel", description: Description) -> None:
     """Writes the model's file, with its ONNX graphs if it converts, whole or not at all."""
     check_model_path(path)
     prepare_tensorflow()
@@ -131,7 +131,7 @@ def save_model(path: str | Path, model: TextModel, description: Description) -> 
             archive.writestr(MEMBER, description.model_dump_json())
 
 
-def _runtime_files(model: TextModel, labels: list[str], keras_weights: bytes | None = None) -> dict[str, bytes]:
+def _runtime_files(model: "TextModel", labels: list[str], keras_weights: bytes | None = None) -> dict[str, bytes]:
     """Empty for a model that only TensorFlow can run."""
     from keras_mvn.export.onnx_model import ConversionError, convert, converts
 
@@ -142,7 +142,7 @@ def _runtime_files(model: TextModel, labels: list[str], keras_weights: bytes | N
         return {}
 
 
-def _load_keras_model(file: ModelFile) -> TextModel:
+def _load_keras_model(file: ModelFile) -> "TextModel":
     if importlib.util.find_spec("tensorflow") is None:
         raise InputError(
             f"{file.path} needs TensorFlow for this, and it is not installed. Only mvn and amvn models predict without "

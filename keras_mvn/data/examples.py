@@ -68,7 +68,7 @@ class Examples(ABC):
         """How a user finds the rows at these positions again: here, by the positions themselves."""
         return list(map(str, rows))
 
-    def targets(self, places: np.ndarray, width: int) -> tuple[csr_matrix, np.ndarray]:
+    def targets(self, places: np.ndarray, width: int) -> tuple["csr_matrix", np.ndarray]:
         """A row for each text with a 1 for each of its labels, and the rows' weights.
 
         `places` gives each of `classes` its column, or -1 to leave it out.

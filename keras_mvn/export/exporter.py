@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def export_model(
-    model: keras.Model,
+    model: "keras.Model",
     labels: Iterable[Any],
     directory: str | Path,
     *,
@@ -79,7 +79,7 @@ def export_model(
         return publish(export, Path(directory), names, allow_label_change)
 
 
-def _converted(model: keras.Model, labels: list[str], effort: Effort | None) -> dict[str, bytes]:
+def _converted(model: "keras.Model", labels: list[str], effort: Effort | None) -> dict[str, bytes]:
     from keras_mvn.export.onnx_model import ConversionError, convert, converts
 
     if not converts(model):
