@@ -116,7 +116,7 @@ def fit_ngrams(job: Job, chosen: np.ndarray) -> NgramFit:
     for index, shard in enumerate(shards):
         texts = unit_rows(count_ngrams(corpus, shard, keys) if index else counts, scales, once)
         class_totals += (texts.T @ _memberships(rows, shard).multiply(rows.weights[shard, None])).toarray()
-        features = texts @ sparse.diags(scales)
+        features = scaled = texts @ sparse.diags(scales)
         if embeddings is not None:
             to_tokens = _token_weights(keys, rarity, embeddings)
             embedded = (texts @ to_tokens).astype(np.float32) @ embeddings
@@ -128,7 +128,7 @@ def fit_ngrams(job: Job, chosen: np.ndarray) -> NgramFit:
         if rows.has_soft_labels:
             # Log-probabilities also say how sure a teacher is, and which class comes second.
             logs = (rows.targets[shard] / PROBABILITY_FLOOR).log1p()
-            ridge.append(fit_ridge(texts @ sparse.diags(scales), logs, rows.weights[shard]))
+            ridge.append(fit_ridge(scaled, logs, rows.weights[shard]))
     bayes = scales[:, None] * _complement_bayes(scales[:, None] * class_totals)
     tables = {SVM: svm, NAIVE_BAYES: np.pad(bayes, ((0, 1), (0, 0)))}
     if ridge:
