@@ -29,7 +29,7 @@ VIEW_RECIPES = {
     "mvn_ag_news": ("ag_news", "train", 92.51),
     "mvn_ag_news_conv": ("ag_news", "train", 92.87),
 }
-ONE_VIEW = {"views": 1, "learning_rate": 0.0025}  # Of 0.00025, 0.001 and this, it has the lowest dev loss.
+ONE_VIEW = {"views": 1, "learning_rate": 0.0025}  # Its dev loss is level with that of 0.001, in fewer epochs.
 ADVERSARY_TERMS = {
     "Neither term": {"reversal": 0, "delta": 0},
     "Orthogonality alone": {"reversal": 0},
